@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real data sets, which the repository may not contain."""
+    folder = os.environ.get("POSET_SOL_DATA")
+    if not folder:
+        pytest.skip("POSET_SOL_DATA is not set")
+    return Path(folder).resolve()
