@@ -1,0 +1,18 @@
+"""The one way this package compiles a function with numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile on first call, and keep the machine code for later runs.
+
+    numba stores it beside the source or, for a read-only install, in the user's cache folder.
+    """
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # Neither folder is writable.
+        return numba.njit(function, **options)
