@@ -121,7 +121,7 @@ class Ontology:
         """Every current term that an id stands for, through ``alt_id`` and ``replaced_by``."""
         if term in self._terms:
             return (term,)
-        reached = [self._spell(term)]
+        reached = [self.spell(term)]
         for key in reached:  # Grows as it is walked; replacements can chain and even loop.
             if key in self._terms:
                 continue
@@ -134,14 +134,14 @@ class Ontology:
 
     def status(self, term: str) -> str:
         """What an id is here: ``"current"``, ``"alt_id"``, ``"obsolete"`` or ``"unknown"``."""
-        term = self._spell(term)
+        term = self.spell(term)
         if term in self._terms:
             return "current"
         if self._alt_ids.get(term) in self._terms:
             return "alt_id"
         return "obsolete" if term in self._obsolete or term in self._alt_ids else "unknown"
 
-    def _spell(self, term: str) -> str:
+    def spell(self, term: str) -> str:
         """The file's spelling of an id given as ``go:0005515`` or ``GO_0005515``."""
         tables = (self._obsolete, self._alt_ids, self._terms)
         if any(term in table for table in tables):
