@@ -330,10 +330,10 @@ class Product(Family):
         self._define(factors, size, covers)
 
     def along(self, axis: int, nodes: np.ndarray) -> np.ndarray:
-        """Rows of indices into one factor, repeated for every choice in the other factors."""
+        """Rows of indices into one factor, each repeated for every choice in the other factors."""
         sizes = [len(factor) for factor in self.arguments]
         grid = np.arange(self.num_nodes).reshape(math.prod(sizes[:axis]), sizes[axis], -1)
-        return np.stack([grid[:, row].ravel() for row in nodes])
+        return grid.swapaxes(0, 1)[nodes].reshape(len(nodes), -1)
 
     @cached_property
     def covers(self) -> np.ndarray:

@@ -16,3 +16,21 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither folder is writable.
         return numba.njit(function, **options)
+
+
+def jit_parallel(function: Callable[..., Any]) -> Any:
+    """:func:`jit` for a function with a ``numba.prange`` loop."""
+    return jit(function, parallel=True)
+
+
+def jit_inner(function: Callable[..., Any]) -> Any:
+    """:func:`jit` for a function that allocates nothing.
+
+    It skips reference counting, for which threads that share an array would contend.
+    """
+    return jit(function, _nrt=False)
+
+
+def jit_inline(function: Callable[..., Any]) -> Any:
+    """:func:`jit_inner` for a few lines that are pasted into their callers."""
+    return jit(function, _nrt=False, forceinline=True)

@@ -1,0 +1,53 @@
+"""Running a kernel on as many threads as torch uses."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import torch
+
+# Below this many entries for each thread, waking it costs more than it saves.
+_GRAIN = 2**14
+
+_state = {"forked": False}
+_one_at_a_time = threading.Lock()
+
+
+def count(entries: int) -> int:
+    """How many threads to use on a job of this size."""
+    if _state["forked"]:
+        return 1
+    return max(1, min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, entries // _GRAIN))
+
+
+def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
+    """Call ``kernel(threads, *args)``, which must open no parallel region for one thread."""
+    shared = _start()
+    if threads == 1:
+        return kernel(1, *args)
+    # Keeping the size of torch's team spares OpenMP from ending and starting threads.
+    before = numba.get_num_threads()
+    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+    try:
+        if shared:
+            return kernel(threads, *args)
+        with _one_at_a_time:
+            return kernel(threads, *args)
+    finally:
+        numba.set_num_threads(before)
+
+
+@cache
+def _start() -> bool:
+    """Start numba's threads, and say whether several Python threads may use them at once."""
+    threads = torch.get_num_threads()
+    numba.get_num_threads()
+    if torch.get_num_threads() != threads:  # numba sets the OpenMP runtime that torch shares.
+        torch.set_num_threads(threads)
+    # OpenMP does not survive a fork, as into a DataLoader worker.
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _state.update(forked=True))
+    return numba.threading_layer() != "workqueue"

@@ -1,0 +1,123 @@
+"""The layout in which programs run: samples side by side, until a row fills whole vectors."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from poset_sol.order.hasse import Array
+from poset_sol.order.jit import jit_inner
+from poset_sol.transform.cpu import simd
+
+
+class Tiling(NamedTuple):
+    """``[batch, size, channels]`` held as tiles of ``[size, row]``, ``stride`` entries apart.
+
+    A row starts with the channels of ``group`` samples, and may end in padding.
+    """
+
+    size: int
+    channels: int
+    group: int
+    row: int
+    stride: int
+
+    @property
+    def natural(self) -> bool:
+        """Whether a tile is just a sample of a contiguous tensor."""
+        return self.group == 1 and self.row == self.channels
+
+    def count(self, batch: int) -> int:
+        return -(-batch // self.group)
+
+
+@lru_cache(256)
+def tiling(batch: int, size: int, channels: int, lanes: int, threads: int) -> Tiling:
+    """The narrowest rows that waste little, while leaving each thread a tile."""
+    for group in range(1, -(-batch // threads) + 1):
+        used = group * channels
+        row = used if used in (1, 2, 4) and used < lanes else -(-used // lanes) * lanes
+        if row >= lanes and used > 0.75 * row:
+            break
+    # An odd number of cache lines from tile to tile spreads them over the sets of the cache.
+    return Tiling(size, channels, group, row, (-(-size * row // lanes) | 1) * lanes)
+
+
+@lru_cache(256)
+def starts(tiles: Tiling, batch: int) -> Array:
+    """Where each sample's first element lies."""
+    tile, slot = np.divmod(np.arange(batch), tiles.group)
+    return tile * tiles.stride + slot * tiles.channels
+
+
+@jit_inner
+def gather(tile: Array, x: Array, samples: int, t: Tiling, first: int, last: int) -> None:
+    """Copy the columns ``first:last`` of a tile from the samples at the start of ``x``."""
+    lanes, sample = simd.lanes(x), t.size * t.channels
+    if t.group == 1 and t.row == t.channels:
+        rows, width = (1, sample) if last - first == t.row else (t.size, last - first)
+        for start in range(first, rows * t.row, t.row):
+            end = start + width - width % lanes
+            for at in range(start, end, lanes):
+                simd.store(tile, at, simd.load(x, at))
+            simd.store_first(tile, end, simd.load_first(x, end, width % lanes), width % lanes)
+        return
+    for start in range(0, t.size, 64):
+        stop, done = min(start + 64, t.size), 0
+        if samples * t.channels < t.row:
+            for at in range(start * t.row, stop * t.row):
+                simd.poke(tile, at, 0.0)
+        if t.channels == 1 and stop - start == 64:
+            done = samples - samples % simd.BLOCK
+            for slot in range(0, done, simd.BLOCK):
+                for node in range(start, stop, simd.BLOCK):
+                    simd.transpose(
+                        tile, node * t.row + slot, t.row, x, slot * sample + node, sample
+                    )
+        for slot in range(done, samples):
+            to, at = slot * t.channels, slot * sample
+            for column in range(0, t.channels, lanes):
+                count = t.channels - column
+                for node in range(start, stop):
+                    part = simd.load_first(x, at + node * t.channels + column, count)
+                    simd.store_first(tile, to + node * t.row + column, part, count)
+
+
+@jit_inner
+def scatter(y: Array, tile: Array, samples: int, t: Tiling, bias: Array) -> None:
+    """The inverse of :func:`gather`, adding a bias unless it is empty. ``y`` may be the tile."""
+    lanes, sample = simd.lanes(y), t.size * t.channels
+    for start in range(0, t.size, 64):
+        stop, done = min(start + 64, t.size), 0
+        if t.channels == 1 and stop - start == 64:
+            done = samples - samples % simd.BLOCK
+            for slot in range(0, done, simd.BLOCK):
+                for node in range(start, stop, simd.BLOCK):
+                    simd.transpose(
+                        y, slot * sample + node, sample, tile, node * t.row + slot, t.row
+                    )
+            for slot in range(done if len(bias) else 0):
+                shift = simd.splat(y, bias[0])
+                for at in range(slot * sample + start, slot * sample + stop, lanes):
+                    simd.store(y, at, simd.add(simd.load(y, at), shift))
+        for slot in range(done, samples):
+            at, to = slot * t.channels, slot * sample
+            for column in range(0, t.channels, lanes):
+                count = t.channels - column
+                shift = simd.load_first(bias, column, len(bias) - column)
+                for node in range(start, stop):
+                    part = simd.add(simd.load_first(tile, at + node * t.row + column, count), shift)
+                    simd.store_first(y, to + node * t.channels + column, part, count)
+
+
+@jit_inner
+def add_up(total: Array, tile: Array, t: Tiling) -> None:
+    """Add the rows of a tile to ``total``, in short runs to keep rounding low."""
+    lanes = simd.lanes(tile)
+    for start in range(0, t.size, 256):
+        for column in range(0, t.row, lanes):
+            even = odd = simd.splat(tile, 0.0)
+            for node in range(start, min(start + 256, t.size)):
+                even, odd = odd, simd.add(even, simd.load(tile, node * t.row + column))
+            part = simd.add(simd.add(even, odd), simd.load_first(total, column, t.row - column))
+            simd.store_first(total, column, part, t.row - column)

@@ -1,0 +1,137 @@
+"""The backends that run a convolution in stages: transform, batched product, transform."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+import torch
+from torch import Tensor
+
+from poset_sol.transform import dense, plain
+
+Transform = Callable[[Tensor, Tensor | None, bool, bool], Tensor]
+
+
+class Staged:
+    """The operators on top of ``"torch"``, ``"triton"`` or ``"dense"`` transforms.
+
+    Between stages a signal is stored element by element, as the batched product wants it.
+    """
+
+    def __init__(self, backend: str) -> None:
+        self.dense = backend == "dense"
+        kernels = import_module("poset_sol.transform.gpu") if backend == "triton" else plain
+        self.run = kernels.run
+
+    def transform(self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool) -> Tensor:
+        return self._stage(x, steps, inverse, transposed).contiguous()
+
+    def convolve(
+        self,
+        x: Tensor,
+        weight: Tensor | None,
+        shared: Tensor,
+        index: Tensor | None,
+        bias: Tensor | None,
+        scale: float,
+        steps: Tensor | None,
+        transposed: bool,
+    ) -> Tensor:
+        maps = response(weight, shared, index, scale, x.shape[1])
+        with true_precision(x.device):
+            if self.dense:
+                y = dense.convolve(x, maps, steps, transposed)
+            else:
+                mixed = _mix(self._stage(x, steps, True, transposed), maps)
+                y = self._stage(mixed, steps, False, transposed, copy=False)
+        return y.contiguous() if bias is None else torch.add(y, bias, out=y.new_empty(y.shape))
+
+    def convolve_backward(self, grad: Tensor, *args: object) -> tuple[Tensor, ...]:
+        grads = convolve_gradients(self._stage, grad, *args)  # type: ignore[arg-type]
+        return tuple(value.contiguous() for value in grads)
+
+    def locate(self, x: Tensor, steps: Tensor, above: bool) -> Tensor:
+        rows = x.transpose(0, 1)
+        return (
+            plain.locate(rows.flatten(1), steps, above)
+            .view(rows.shape)
+            .transpose(0, 1)
+            .contiguous()
+        )
+
+    def _stage(
+        self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, copy: bool = True
+    ) -> Tensor:
+        if self.dense:
+            with true_precision(x.device):
+                return dense.transform(x, steps, inverse, transposed)
+        rows = x.transpose(0, 1)
+        rows = rows.clone(memory_format=torch.contiguous_format) if copy else rows.contiguous()
+        if rows.numel():
+            self.run(rows.flatten(1), steps, inverse, transposed)
+        return rows.transpose(0, 1)
+
+
+def response(
+    weight: Tensor | None, shared: Tensor, index: Tensor | None, scale: float, size: int
+) -> Tensor:
+    """Every element's map, written out."""
+    maps = shared.expand(size, *shared.shape[1:]) if index is None else shared[index]
+    return maps if weight is None else maps.add(weight, alpha=scale)
+
+
+def convolve_gradients(
+    transform: Transform,
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor | None,
+    shared: Tensor,
+    index: Tensor | None,
+    scale: float,
+    steps: Tensor | None,
+    transposed: bool,
+    for_input: bool,
+    for_filter: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The backward operator, itself differentiable if ``transform`` is."""
+    x_grad, weight_grad, shared_grad = x.new_empty(0), x.new_empty(0), x.new_zeros(shared.shape)
+    with true_precision(x.device):
+        source = transform(grad, steps, False, not transposed)
+        if for_input:
+            maps = response(weight, shared, index, scale, x.shape[1])
+            mixed = _mix(source, maps.mT if maps.dim() == 3 else maps)
+            x_grad = transform(mixed, steps, True, not transposed)
+        if for_filter:
+            spectrum = transform(x, steps, True, transposed)
+            if shared.dim() == 2:
+                total = (spectrum * source).sum(0)
+            else:
+                total = spectrum.permute(1, 2, 0) @ source.transpose(0, 1)
+            if index is None:
+                shared_grad = total.sum(0, keepdim=True)
+            else:  # Unlike index_add_, a product is deterministic on a GPU.
+                members = torch.arange(len(shared), device=x.device)[:, None] == index
+                shared_grad = (members.to(x.dtype) @ total.flatten(1)).view(shared.shape)
+            if weight is not None:
+                weight_grad = total * scale
+    return x_grad, weight_grad, shared_grad, grad.sum((0, 1))
+
+
+@contextmanager
+def true_precision(device: torch.device) -> Iterator[None]:
+    """Keep autocast and TF32 away from products whose rounding the inverse transform amplifies."""
+    setting = (torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn).matmul
+    before = setting.fp32_precision
+    lowered = before not in ("ieee", "none")
+    if lowered:
+        setting.fp32_precision = "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        if lowered:
+            setting.fp32_precision = before
+
+
+def _mix(spectrum: Tensor, maps: Tensor) -> Tensor:
+    return spectrum * maps if maps.dim() == 2 else (spectrum.transpose(0, 1) @ maps).transpose(0, 1)
