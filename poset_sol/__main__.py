@@ -1,0 +1,4 @@
+from poset_sol.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,220 @@
+"""``poset-sol fit``, ``validate``, ``test`` and ``predict``, on LightningCLI."""
+
+import inspect
+import json
+import logging
+import os
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import EarlyStopping
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+
+import poset_sol.encoders  # noqa: F401  So that a config can name them without their module.
+from poset_sol.cli.switches import allow_bare_switches
+from poset_sol.datamodules import PosetDataModule
+from poset_sol.io.text import create_text
+from poset_sol.tasks import MultiLabelTask, RunFolder, Task, load_model
+from poset_sol.tasks.prediction import predict_file
+from poset_sol.tasks.run_folder import BEST
+from poset_sol.tasks.seeding import SeedEachEpoch
+from poset_sol.tasks.specs import build, differences
+
+logger = logging.getLogger(__name__)
+_METRICS_FILES = {"validate": "val_metrics.json", "test": "metrics.json"}
+# Advice that does not apply: batches take a few percent of a step, the parser never sees sys.argv
+# when given args, a run's folder is meant to be used again, and a frozen encoder stays in eval mode.
+_IDLE_WARNINGS = [
+    ".*does not have many workers",
+    ".*args parameter is intended to run from within Python",
+    ".*tensorboardX` has been removed",
+    ".*is smaller than the logging interval",
+    r"Found \d+ module\(s\) in eval mode",
+    r".*isinstance\(treespec, LeafSpec\)",
+]
+
+
+def run(command: str, args: list[str]) -> None:
+    with _quiet_lightning():
+        try:
+            CommandLine(command, args)
+        except MisconfigurationException as error:
+            raise ValueError(str(error)) from error
+        except SIGTERMException:  # Lightning would exit with 0, as if the run had finished.
+            raise SystemExit(128 + signal.SIGTERM) from None
+
+
+class CommandLine(LightningCLI):
+    """LightningCLI, with the model built from the data's schema or else from a checkpoint."""
+
+    model: Task
+
+    def __init__(self, command: str, args: list[str]) -> None:
+        self.command = command
+        super().__init__(
+            args=[command, *args],
+            seed_everything_default=0,
+            save_config_callback=None,  # RunFolder saves it with the weights that it made.
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_kwargs={
+                "prog": "poset-sol",
+                "exit_on_error": False,
+                command: {"exit_on_error": False},
+            },
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        ours = {"ckpt_path", "weights_only", "verbose", "return_predictions"}
+        return {self.command: super().subcommands()[self.command] | ours}
+
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.add_subclass_arguments(Task, "model", skip={"schema"}, instantiate=False)
+        parser.add_subclass_arguments(PosetDataModule, "data")
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        purpose = "The checkpoint to resume, such as <default_root_dir>/last.ckpt."
+        if self.command != "fit":
+            purpose = f"The trained model; by default <default_root_dir>/{BEST}."
+        parser.add_argument("--ckpt_path", type=str | None, help=purpose)
+        parser.add_argument(
+            "--encoder_from", type=str | None, help="Fit starts from this checkpoint's encoder."
+        )
+        parser.add_argument(
+            "--patience",
+            type=int | None,
+            default=20,
+            help="Fit stops after this many validations that are no better than the best.",
+        )
+        parser.add_class_arguments(RunFolder, "checkpoint")
+        if self.command == "predict":
+            parser.add_function_arguments(predict_file, skip={"trainer", "model"})
+            allow_bare_switches(parser)
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning would open the checkpoint here, to put its settings before the flags."""
+
+    def instantiate_classes(self) -> None:
+        self.options = options = self.config[self.command]
+        self.config_text = self._parser(self.command).dump(options, skip_none=False)
+        fitting, predicting = self.command == "fit", self.command == "predict"
+        if not predicting and options.data is None:
+            raise ValueError("give a --config, or name the data module with --data")
+        if predicting:
+            options.data = None
+        self.config_init = self.parser.instantiate_classes(self.config)
+        self.datamodule = self._get(self.config_init, "data")
+        self.trainer = self._training_trainer() if fitting else self._scoring_trainer()
+        if not self.trainer.is_global_zero:
+            logging.getLogger("poset_sol").setLevel(logging.ERROR)
+
+        wanted = yaml.safe_load(self.config_text).get("model")
+        if fitting and options.ckpt_path is None:
+            self.model = self._new_model(wanted)
+            return
+        self.checkpoint = options.ckpt_path or str(Path(self.trainer.default_root_dir, BEST))
+        self.model = load_model(self.checkpoint).train()
+        changes = [
+            f"{key} is {saved}, not {flag}"
+            for key, saved, flag in differences(self.model.spec, wanted or self.model.spec, "model")
+            if flag is not None
+        ]
+        if changes:
+            logger.warning("The model is as saved in %s: %s", self.checkpoint, "; ".join(changes))
+
+    def _new_model(self, spec: dict[str, Any] | None) -> Task:
+        if spec is None:
+            raise ValueError(f"give a --config, or a --model such as {MultiLabelTask.__name__}")
+        model = build(spec, Task, self.datamodule.schema)
+        if self.options.encoder_from:
+            model.load_encoder(self.options.encoder_from)
+        elif model.settings["freeze_encoder"]:
+            logger.warning(
+                "The encoder is frozen as it is built; --encoder_from loads a trained one."
+            )
+        return model
+
+    def _training_trainer(self) -> Trainer:
+        options, made = self.options, self.config_init[self.command]
+        folder, extra = made.checkpoint, []
+        saved = yaml.safe_load(self.config_text) | {"ckpt_path": None}
+        folder.config = yaml.safe_dump(saved, sort_keys=False)
+        if made.trainer.enable_checkpointing is not False:
+            extra.append(folder)
+        if options.patience is not None:
+            stopping = EarlyStopping(
+                folder.monitor,
+                patience=options.patience,
+                mode=folder.mode,
+                strict=False,
+                check_on_train_epoch_end=False,
+            )
+            extra.append(stopping)
+        if options.seed_everything is not False:
+            extra.append(SeedEachEpoch(options.seed_everything))
+        given = made.trainer.callbacks or []
+        trainer = self.instantiate_trainer(
+            callbacks=[*(given if isinstance(given, list) else [given]), *extra]
+        )
+        root = Path(trainer.default_root_dir)
+        root.mkdir(parents=True, exist_ok=True)
+        if not os.access(root, os.W_OK):
+            raise ValueError(f"cannot write to {root}; set --trainer.default_root_dir")
+        return trainer
+
+    def _scoring_trainer(self) -> Trainer:
+        overrides: dict[str, Any] = {"enable_checkpointing": False}
+        if self.options.trainer.logger is None:
+            overrides["logger"] = False
+        if self.command == "predict":
+            overrides |= {"logger": False, "callbacks": [], "enable_progress_bar": False}
+            overrides |= {"fast_dev_run": False, "limit_predict_batches": None}
+        return self.instantiate_trainer(**overrides)
+
+    def fit(self, **given: Any) -> None:
+        self.trainer.fit(**given, ckpt_path=self.options.ckpt_path)
+
+    def validate(self, **given: Any) -> None:
+        [results] = getattr(self.trainer, self.command)(**given)
+        path = Path(self.trainer.default_root_dir, _METRICS_FILES[self.command])
+        if self.trainer.is_global_zero:
+            with create_text(path) as file:
+                # Lightning logs in float32; seven digits are all that it has kept.
+                rounded = {key: float(f"{value:.7g}") for key, value in sorted(results.items())}
+                file.write(json.dumps(rounded, indent=2) + "\n")
+        logger.info("Wrote %s", path)
+
+    test = validate
+
+    def predict(self, model: Task) -> None:
+        options = self.options
+        for name, source in (("input", options.input), ("checkpoint", self.checkpoint)):
+            if Path(options.output).resolve() == Path(source).resolve():
+                raise ValueError(f"--output {options.output} would overwrite the {name}")
+        names = list(inspect.signature(predict_file).parameters)[2:]
+        predict_file(self.trainer, model, **{name: options[name] for name in names})
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Keep Lightning's banners and tips off stderr, where an error should stand alone."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [each.level for each in loggers]
+    with warnings.catch_warnings():
+        for message in _IDLE_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        for each in loggers:
+            each.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            for each, level in zip(loggers, levels, strict=True):
+                each.setLevel(level)

@@ -1,0 +1,116 @@
+"""What a model reads. It travels in the checkpoint, so that prediction needs no data module."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from poset_sol.datamodules.classes import class_path, import_class
+from poset_sol.io.embeddings import read_embeddings
+from poset_sol.io.fasta import read_fasta
+
+
+@dataclass(frozen=True)
+class Inputs(ABC):
+    """A kind of sample: how a file of them is read, and how some of them become a tensor.
+
+    A subclass is a frozen dataclass whose fields are plain values.
+    """
+
+    @property
+    @abstractmethod
+    def in_features(self) -> int:
+        """The encoder's first argument."""
+
+    @abstractmethod
+    def read(self, path: str | Path) -> Iterator[tuple[str, Any]]:
+        """Stream the ``(id, sample)`` records of a file."""
+
+    @abstractmethod
+    def collate(self, samples: Sequence[Any]) -> Tensor:
+        """One batch of the encoder's input."""
+
+    def size(self, sample: Any) -> int:
+        """The length to which a sample pads its batch."""
+        return 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"class_path": class_path(type(self)), "init_args": asdict(self)}
+
+    @staticmethod
+    def from_dict(state: dict[str, Any]) -> "Inputs":
+        kind = import_class(state["class_path"], Inputs)  # type: ignore[type-abstract]
+        return kind(**state["init_args"])
+
+
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+_UNKNOWN = len(AMINO_ACIDS) + 1
+
+
+def _token_table() -> bytes:
+    tokens = {residue: token for token, residue in enumerate(AMINO_ACIDS, 1)}
+    # Selenocysteine and pyrrolysine are too rare to learn, so they read as their nearest kin.
+    tokens |= {"U": tokens["C"], "O": tokens["K"]} | dict.fromkeys("BZJX*", _UNKNOWN)
+    return bytes(tokens.get(chr(code).upper(), 0) if code < 128 else 0 for code in range(256))
+
+
+_TOKENS = _token_table()
+
+
+@dataclass(frozen=True)
+class Sequences(Inputs):
+    """Protein sequences, from FASTA files, as tokens padded with 0.
+
+    Example:
+        >>> Sequences().collate(["ACD", "ux"]).tolist()
+        [[1, 2, 3], [2, 21, 0]]
+    """
+
+    @property
+    def in_features(self) -> int:
+        return _UNKNOWN + 1
+
+    def read(self, path: str | Path) -> Iterator[tuple[str, str]]:
+        return read_fasta(path)
+
+    def collate(self, samples: Sequence[str]) -> Tensor:
+        batch = np.zeros((len(samples), max(map(len, samples), default=0)), np.int64)
+        for row, sequence in zip(batch, samples, strict=True):
+            tokens = sequence.encode().translate(_TOKENS)
+            if not tokens or 0 in tokens:
+                raise ValueError(f"{sequence[:30]!r} is not a sequence of amino acids")
+            row[: len(tokens)] = np.frombuffer(tokens, np.uint8)
+        return torch.from_numpy(batch)
+
+    def size(self, sample: str) -> int:
+        return len(sample)
+
+
+@dataclass(frozen=True)
+class Vectors(Inputs):
+    """Precomputed embeddings of one width, from npz, npy or HDF5 files."""
+
+    width: int
+
+    @property
+    def in_features(self) -> int:
+        return self.width
+
+    def read(self, path: str | Path) -> Iterator[tuple[str, np.ndarray]]:
+        ids, vectors = read_embeddings(path)
+        if vectors.shape[1] != self.width:
+            raise ValueError(
+                f"{path}: the model reads embeddings of width {self.width}, not {vectors.shape[1]}"
+            )
+        return zip(ids, vectors, strict=True)
+
+    def collate(self, samples: Sequence[np.ndarray]) -> Tensor:
+        batch = np.array(samples, np.float32) if len(samples) else np.empty((0, self.width), "f")
+        if batch.shape[1:] != (self.width,):
+            raise ValueError(f"expected vectors of width {self.width}, got {list(batch.shape[1:])}")
+        return torch.from_numpy(batch)

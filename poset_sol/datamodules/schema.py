@@ -1,0 +1,75 @@
+"""Everything that a model must know about its data."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from poset_sol.datamodules.inputs import Inputs
+from poset_sol.order import Poset
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The labels and inputs of a data set. It sizes a model, and is saved with it.
+
+    Attributes:
+        poset: The labels.
+        inputs: The kind of sample.
+        frequencies: Each label's share of the training samples in which it is known.
+        names: A readable name for each label.
+        namespaces: The part of the poset to which each label belongs. Each part is scored apart,
+            has its own threshold, and may be unknown for a sample. By default there is one.
+        release: The version of the ontology or taxonomy.
+        training_digest: Identifies the training samples.
+        unscored: The labels that metrics leave out, such as an ontology's roots.
+    """
+
+    poset: Poset
+    inputs: Inputs
+    frequencies: Tensor
+    names: list[str] | None = None
+    namespaces: list[str] | None = None
+    release: str | None = None
+    training_digest: str | None = None
+    unscored: list[int] = field(default_factory=list)
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """The distinct namespaces, sorted."""
+        return sorted(set(self.namespaces or ["labels"]))
+
+    @cached_property
+    def part_index(self) -> Tensor:
+        """For each label, its namespace's place in :attr:`parts`."""
+        namespaces = self.namespaces or self.parts * self.poset.num_nodes
+        return torch.tensor([self.parts.index(namespace) for namespace in namespaces])
+
+    def require_same(self, data: "Schema") -> None:
+        """Refuse ``data`` that a model built for this schema would misread."""
+        if difference := self.poset.difference(data.poset):
+            releases = f" Releases: {self.release}, {data.release}."
+            raise ValueError(
+                "the model's labels (first) differ from the data's (second); "
+                f"give the data options that it was trained with\n{difference}"
+                + (releases if self.release != data.release else "")
+            )
+        if self.namespaces != data.namespaces:
+            raise ValueError(
+                f"the model's labels lie in other namespaces ({', '.join(self.parts)}) "
+                f"than the data's ({', '.join(data.parts)})"
+            )
+        if self.inputs != data.inputs:
+            raise ValueError(f"the model reads {self.inputs}, but the data holds {data.inputs}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values and tensors, which load with ``weights_only=True``."""
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return state | {"poset": self.poset.to_dict(), "inputs": self.inputs.to_dict()}
+
+    @staticmethod
+    def from_dict(state: dict[str, Any]) -> "Schema":
+        poset, inputs = Poset.from_dict(state["poset"]), Inputs.from_dict(state["inputs"])
+        return Schema(**state | {"poset": poset, "inputs": inputs})

@@ -1,0 +1,119 @@
+"""The checkpoints of a run, written so that no failure destroys an earlier result."""
+
+import logging
+import math
+import shutil
+import uuid
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Literal
+
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+
+from poset_sol.io.atomic import atomic_path
+from poset_sol.io.text import create_text
+from poset_sol.tasks.checkpoint import read_checkpoint
+
+logger = logging.getLogger(__name__)
+BEST, LAST = "best.ckpt", "last.ckpt"
+_BEST_SO_FAR, _EARLIER_LAST = "best-so-far.ckpt", "last-previous-run.ckpt"
+
+
+class RunFolder(Checkpoint):
+    """Keep ``best.ckpt`` and ``last.ckpt`` in the trainer's ``default_root_dir``.
+
+    While it runs, a fit saves ``last.ckpt`` and ``best-so-far.ckpt``. Only when it ends well does
+    the latter become ``best.ckpt``. Without validation, the best weights are the last.
+
+    Args:
+        monitor: The logged measure that decides which weights are best.
+        mode: Whether its maximum or its minimum is best.
+
+    Attributes:
+        config: Text to save as ``config.yaml`` along with ``best.ckpt``.
+    """
+
+    def __init__(self, monitor: str = "val/fmax", mode: Literal["max", "min"] = "max") -> None:
+        self.monitor, self.mode = monitor, mode
+        self.config: str | None = None
+        self._run, self._best = uuid.uuid4().hex, None  # type: tuple[str, float | None]
+        self._saved_step = -1
+        self._improved = self._resumed = False
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"run": self._run, "best": self._best, "monitor": self.monitor}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._run = state_dict["run"]
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._resumed = trainer.ckpt_path is not None
+        if trainer.ckpt_path is not None and not trainer.fast_dev_run:
+            resumed = Path(trainer.ckpt_path)
+            found = self._recover_best(trainer, resumed) if trainer.is_global_zero else None
+            self._best = trainer.strategy.broadcast(found)
+
+    def _recover_best(self, trainer: Trainer, resumed: Path) -> float | None:
+        """Find the best weights of the resumed run, which may have had another folder."""
+        for path in (resumed.with_name(_BEST_SO_FAR), resumed.with_name(BEST)):
+            state = (
+                read_checkpoint(path)["callbacks"].get(self.state_key) if path.exists() else None
+            )
+            ours = state and (state["run"], state["monitor"]) == (self._run, self.monitor)
+            if state and ours and state["best"] is not None:
+                with atomic_path(Path(trainer.default_root_dir, _BEST_SO_FAR)) as temporary:
+                    shutil.copyfile(path, temporary)
+                return state["best"]
+        return None
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:  # type: ignore[override]
+        if 0 <= trainer.max_steps <= trainer.global_step:
+            trainer.should_stop = True  # Unlike max_steps itself, this validates before it stops.
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        if self.monitor not in trainer.callback_metrics:
+            logged = ", ".join(trainer.callback_metrics)
+            raise ValueError(f"cannot monitor {self.monitor}; the model logs {logged}")
+        score, sign = float(trainer.callback_metrics[self.monitor]), 1 if self.mode == "max" else -1
+        if math.isfinite(score) and (self._best is None or sign * score > sign * self._best):
+            self._best, self._improved = score, True
+        if not trainer.is_last_batch:  # Otherwise in a moment, to resume at an epoch's boundary.
+            self._save(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save(trainer)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.fast_dev_run:
+            return
+        folder = Path(trainer.default_root_dir)
+        if self._best is None:
+            if trainer.global_step == 0:
+                raise ValueError("no training step was taken, so there is no model to save")
+            self._write(trainer, _BEST_SO_FAR)
+        if trainer.is_global_zero:
+            (folder / _BEST_SO_FAR).replace(folder / BEST)
+            if self.config is not None:
+                with create_text(folder / "config.yaml") as file:
+                    file.write(self.config)
+            score = "" if self._best is None else f" ({self.monitor} {self._best:.4f})"
+            logger.info("Wrote %s%s", folder / BEST, score)
+        trainer.strategy.barrier()
+
+    def _save(self, trainer: Trainer) -> None:
+        if trainer.fast_dev_run or trainer.global_step == self._saved_step:
+            return
+        last = Path(trainer.default_root_dir, LAST)
+        if self._saved_step < 0 and not self._resumed and trainer.is_global_zero and last.exists():
+            last.replace(last.with_name(_EARLIER_LAST))
+        for name in [_BEST_SO_FAR] * self._improved + [LAST]:
+            self._write(trainer, name)
+        self._saved_step, self._improved = trainer.global_step, False
+
+    def _write(self, trainer: Trainer, name: str) -> None:
+        path = Path(trainer.default_root_dir, name)
+        with atomic_path(path) if trainer.is_global_zero else nullcontext(path) as temporary:
+            trainer.save_checkpoint(temporary)  # Every process must call it; only the first writes.
