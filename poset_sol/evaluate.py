@@ -29,6 +29,7 @@ _PROTOCOL = {
     "thresholds": "0.01 to 0.99 in steps of 0.01; a term is predicted if score >= threshold",
     "precision": "mean over the proteins with a prediction at the threshold",
     "recall": "mean over all proteins",
+    "weights": "information accretion, in wfmax and smin; a root has 0 unless a file gives it more",
     "aupr": "area under the protein-centric curve, in steps",
 }
 
@@ -113,6 +114,10 @@ def evaluate(
             weights = information_accretion(labels.poset, source.matrix)
         if not weights.any():
             logger.warning("%s: no term has information accretion; weighted scores are 0", name)
+        if weights[labels.poset.ranks == 0].any() and not include_roots:
+            logger.warning(
+                "%s gives a root of %s a weight, so it counts in weighted scores", ia, name
+            )
         pairs, counts = _match(table, labels, terms, replace_obsolete)
         sums = score(
             labels.poset,

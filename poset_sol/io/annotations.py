@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from poset_sol.io.fasta import accession
 from poset_sol.io.ontology import Ontology
-from poset_sol.io.rows import ID, TERM, Column, Row, select_columns, split_rows
+from poset_sol.io.rows import ID, TERM, Column, Row, is_title, select_columns, split_rows
 from poset_sol.order import Poset
 
 _EXPERIMENT = {"EXP", "IDA", "IPI", "IMP", "IGI", "IEP"}
@@ -78,7 +78,7 @@ def _evidence_codes(evidence: str | Iterable[str]) -> set[str]:
 
 
 def _gaf_columns(path: str | Path, rows: Iterable[Row]) -> Iterator[Row]:
-    for number, cells in rows:
+    for number, cells in dropwhile(lambda row: is_title(row[1]), rows):
         if cells[0].startswith("!"):  # A comment that a spreadsheet has quoted.
             continue
         if len(cells) < _GAF_WIDTH or not (cells[1] and cells[4]):

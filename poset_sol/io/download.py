@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import http.client
+import lzma
 import shutil
 import tarfile
 import tempfile
@@ -89,7 +90,7 @@ def unpack(
     ):
         try:
             files = _extract(archive, Path(staging), names, max_bytes)
-        except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error):
+        except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError):
             raise ValueError(f"{archive}: not a tar archive, or a truncated one") from None
         if absent := set(names or ()) - {file.name for file in files}:
             raise ValueError(f"{archive} does not hold {', '.join(sorted(absent))}")
@@ -102,7 +103,7 @@ def unpack(
 def _extract(
     archive: str | Path, folder: Path, names: Collection[str] | None, max_bytes: int
 ) -> list[Path]:
-    files, size = {}, 0
+    files, size = [], 0
     with tarfile.open(archive) as tar:
         for member in tar:
             name = PurePosixPath(member.name).name
@@ -117,5 +118,6 @@ def _extract(
             target.parent.mkdir(parents=True, exist_ok=True)
             with tar.extractfile(member) as source, target.open("wb") as file:  # type: ignore[union-attr]
                 shutil.copyfileobj(source, file)
-            files[member.name if names is None else name] = target.relative_to(folder.resolve())
-    return list(dict.fromkeys(files.values()))
+            files.append(target.relative_to(folder.resolve()))
+        tar.fileobj.read(1 << 20)  # A gzip stream's checksum lies past the archive's padding.
+    return list(dict.fromkeys(files))

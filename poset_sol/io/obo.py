@@ -14,14 +14,19 @@ from poset_sol.order import Poset
 
 logger = logging.getLogger(__name__)
 
-# obonet's time goes by the character, and nine tenths of GO are definitions, synonyms and
-# comments. It is fed only the clauses that we use, with links cut off after their target.
+MAX_CHARACTERS = 1 << 30
+
+# obonet's time goes by the character, and most of GO is definitions, synonyms and comments. It is
+# fed only the clauses that we use, with links cut off after their target. A name or namespace with
+# no comment or modifier (the first branch) has nothing to parse.
 _CLAUSE = re.compile(
-    r"""\n[ \t]*(
-        (?:id|is_a|alt_id|replaced_by|is_obsolete):[ \t]*[^\s!{]*
-      | (?:name|namespace|default-namespace|data-version|date|ontology):.*
-      | relationship:[ \t]*(?:part_of|BFO:0000050)(?![^ \t\n])[ \t]*[^\s!{]*
-      | \[\w+\]
+    r"""\n[ \t]*+(?:
+        (name|namespace):[ \t]*+([^\n!{]*+)(?![^\n])
+      | ( (?:id|is_a|alt_id|replaced_by|is_obsolete):[ \t]*[^\s!{]*
+        | (?:name|namespace|default-namespace|data-version|date|ontology):.*
+        | relationship:[ \t]*(?:part_of|BFO:0000050)(?![^ \t\n])[ \t]*[^\s!{]*
+        | \[\w+\]
+        )
     )""",
     re.VERBOSE,
 )
@@ -46,7 +51,9 @@ def read_ontology(path: str | Path) -> Ontology:
             last line, or a link to a term of its own that it does not define.
     """
     with open_text(path) as file:
-        text = "\n" + file.read()
+        text = "\n" + file.read(MAX_CHARACTERS)
+        if file.read(1):
+            raise ValueError(f"{path}: an OBO file may have at most {MAX_CHARACTERS:,} characters")
     header, stanzas = _parse(text)
     default = (header.get("default-namespace") or [header.get("ontology")])[0] or "default"
 
@@ -81,19 +88,25 @@ def read_ontology(path: str | Path) -> Ontology:
 
 
 def _parse(text: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The header and the term stanzas.
-
-    obonet ends a stanza at a blank line, so it gets one before each stanza and nowhere else.
-    """
-    clauses = "\n".join(["format-version: 1.4", *_CLAUSE.findall(text)])
-    _, stanzas, _, header = get_sections(iter(_separate(clauses).split("\n")))
+    """The header and the term stanzas."""
+    fed = ["format-version: 1.4"]
+    literals: list[dict[str, str]] = []
+    literal: dict[str, str] = {}
+    for tag, value, clause in _CLAUSE.findall(text):
+        if tag:
+            literal[tag] = value.rstrip()
+        elif clause[0] != "[":
+            fed.append(clause)
+        else:
+            # obonet ends a stanza at a blank line, and takes an unknown kind for the header.
+            fed += ["", clause if clause == "[Term]" else "[Instance]"]
+            literal = {}
+            if clause == "[Term]":
+                literals.append(literal)
+    _, stanzas, _, header = get_sections(iter(fed))
+    for stanza, literal in zip(stanzas, literals, strict=True):
+        stanza.update(literal)
     return header, stanzas
-
-
-def _separate(clauses: str) -> str:
-    # obonet would take a stanza of an unknown kind for the header; we read no instances.
-    clauses = re.sub(r"\n\[(?!Term\])\w+\]", "\n[Instance]", clauses)
-    return clauses.replace("\n[", "\n\n[")
 
 
 def _check_ending(path: str | Path, text: str) -> None:

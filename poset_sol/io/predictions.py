@@ -158,7 +158,7 @@ def read_predictions(path: str | Path) -> Predictions:
     ids: dict[str, int] = {}
     labels: dict[str, int] = {}
     rows, columns, scores = array("i"), array("i"), array("d")
-    table = select_columns(path, _without_cafa_frame(path, split_rows(path, width=3)), _COLUMNS)
+    table = select_columns(path, _body(path, split_rows(path, width=3)), _COLUMNS)
     for number, (name, label, cell) in table:
         score = parse_number(cell)
         if not 0 <= score <= 1 + 1e-6:
@@ -175,20 +175,25 @@ def read_predictions(path: str | Path) -> Predictions:
     )
 
 
-def _without_cafa_frame(path: str | Path, rows: Iterable[Row]) -> Iterator[Row]:
+def _body(path: str | Path, rows: Iterable[Row]) -> Iterator[Row]:
     """Drop a classic submission's opening lines and its ``END``, which must then be there."""
     rows = iter(rows)
-    framed = False
+    framed, opening = False, True
     for row in rows:
-        if row[1][0].upper().partition(" ")[0] not in _CAFA_KEYWORDS:
-            yield row
-            break
-        framed = True
-    for row in rows:
-        if len(row[1][0]) == 3 and row[1][0].upper() == "END" and not any(row[1][1:]):
-            for number, _ in rows:
-                raise ValueError(f"{path}, line {number}: rows after END; give one model a file")
-            return
+        number, cells = row
+        if opening and cells[0].upper().partition(" ")[0] in _CAFA_KEYWORDS:
+            framed = framed or cells[0].upper().startswith("AUTHOR")
+            continue
+        opening = False
+        if len(cells) != 3 or not cells[1]:
+            if cells[0].upper() == "END" and not any(cells[1:]):
+                for number, _ in rows:
+                    raise ValueError(
+                        f"{path}, line {number}: rows after END; give one model a file"
+                    )
+                return
+            if len(cells) > 3 and cells[2] == "0" and cells[3].isdigit():
+                raise ValueError(f"{path}, line {number}: write 0,{cells[3]} with a decimal point")
         yield row
     if framed:
         raise ValueError(f"{path}: the submission has no END line; is it truncated?")

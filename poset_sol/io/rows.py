@@ -18,6 +18,7 @@ Row = tuple[int, list[str]]
 
 _LOOKAHEAD = 30
 _COMMENT = ("#", "!")
+_NOT_SEPARATING = re.compile(r'"[^"\t]*"|\b(?:sp|tr)\|\w+\|')
 # What a spreadsheet would run as a formula, or this module would skip as a comment.
 _NEEDS_GUARD = re.compile(r"'*(?:[=@#!]|[+-](?![0-9.]*$))")
 
@@ -50,8 +51,8 @@ def read_rows(path: str | Path, columns: Sequence[Column]) -> Iterator[Row]:
 def split_rows(path: str | Path, width: int) -> Iterator[Row]:
     """Stream a file's rows as stripped cells, leaving out empty rows and comments (``#``, ``!``).
 
-    The separator is the first of tab, semicolon, comma and bar that splits the opening rows into
-    ``width`` cells or more, and otherwise white space. Cells may be quoted, within one line.
+    The separator must split the opening rows into ``width`` cells or more. It is a tab, else the
+    earliest of semicolon, comma and bar, else white space. Cells may be quoted, within one line.
     """
     with open_text(path) as file:
         lines = (
@@ -68,12 +69,14 @@ def split_rows(path: str | Path, width: int) -> Iterator[Row]:
 
 
 def _separator(lines: list[str], width: int) -> str | None:
+    lines = [_NOT_SEPARATING.sub("x", line) for line in lines]
+    fitting = []
     for separator in "\t;,|":
-        if separator == "|" and any(re.search(r"\b(sp|tr)\|", line) for line in lines):
-            continue
-        wide = [len(_split(line, separator)) >= max(width, 2) for line in lines]
-        if any(wide) and (wide[-1] or 2 * sum(wide) >= len(wide)):
-            return separator
+        wide = [line for line in lines if line.count(separator) >= max(width - 1, 1)]
+        if wide and (wide[-1] == lines[-1] or 2 * len(wide) >= len(lines)):
+            fitting.append((separator != "\t", wide[-1].index(separator), separator))
+    if fitting:
+        return min(fitting)[-1]
     return None if width > 1 else "\t"
 
 
@@ -113,13 +116,14 @@ def select_columns(
             header, start = cells, position
             break
     else:
-        places = [*range(width), *[-1] * (len(columns) - width)]
-        start = next((i for i, (_, cells) in enumerate(opening) if not _is_title(cells)), 0)
+        margin = min((cells.index(next(filter(None, cells))) for _, cells in opening), default=0)
+        places = [*range(margin, margin + width), *[-1] * (len(columns) - width)]
+        start = next((i for i, (_, cells) in enumerate(opening) if not is_title(cells)), 0)
     for number, cells in opening[:start]:
-        if sum(map(bool, cells)) >= max(width, len(header)) and not _is_title(cells):
+        if sum(map(bool, cells)) >= max(width, len(header)) and not is_title(cells):
             start = 0  # Data above the header, as when files are concatenated.
             break
-        logger.info("%s, line %d: skipped as a title", path, number)
+        logger.warning("%s, line %d: skipped as a title", path, number)
 
     padding = [""] * (max(places) + 2)  # Place -1, an absent column, reads the padding.
     empty = True
@@ -151,8 +155,10 @@ def _find_columns(cells: list[str], columns: Sequence[Column]) -> list[int] | No
     return places
 
 
-def _is_title(cells: list[str]) -> bool:
-    return " " in cells[0] and not any(cells[1:])
+def is_title(cells: list[str]) -> bool:
+    """Whether a row is one cell of several words."""
+    first, *others = filter(None, cells)
+    return " " in first and not others
 
 
 def parse_number(cell: str) -> float:

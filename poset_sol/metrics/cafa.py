@@ -17,6 +17,9 @@ from poset_sol.metrics.curves import (
 from poset_sol.metrics.labels import LabelMetric
 
 _ROWS_AT_ONCE = 256
+# Sums are kept as integer multiples of this, so they do not depend on how proteins were split
+# among batches and processes, and casting a model to another float type cannot touch them.
+_UNIT = 2.0**-24
 
 
 class CurveMetric(LabelMetric):
@@ -41,7 +44,7 @@ class CurveMetric(LabelMetric):
             ).numpy()
             if not (np.isfinite(self.weights) & (self.weights >= 0)).all():
                 raise ValueError("weights must be finite and not negative")
-        zeros = torch.zeros(STATISTICS, len(THRESHOLDS), dtype=torch.float64)
+        zeros = torch.zeros(STATISTICS, len(THRESHOLDS), dtype=torch.int64)
         self.add_state("sums", zeros, dist_reduce_fx="sum")
 
     def update(self, probabilities: Tensor, target: Tensor, missing: Tensor | None = None) -> None:
@@ -62,7 +65,8 @@ class CurveMetric(LabelMetric):
                 None if weights is None else weights[terms],
                 (true.sum(axis=1) if weights is None else true @ weights) + absent.numpy(),
             )
-            self.sums += torch.from_numpy(statistics.sum(axis=0)).to(self.sums.device)
+            units = np.rint(statistics / _UNIT).astype(np.int64).sum(axis=0)
+            self.sums += torch.from_numpy(units).to(self.sums.device)
 
     def curves(self) -> Curves:
         """The measures at every threshold. Like ``compute``, every process must call it."""
@@ -70,10 +74,10 @@ class CurveMetric(LabelMetric):
             return self._curves()
 
     def _curves(self) -> Curves:
-        return Curves.from_sums(self.sums.cpu().numpy())
+        return Curves.from_sums(self.sums.cpu().numpy() * _UNIT)
 
     def _result(self, value: np.ndarray) -> Tensor:
-        return self.sums.new_tensor(float(value))
+        return torch.tensor(float(value), device=self.sums.device)
 
 
 class Fmax(CurveMetric):

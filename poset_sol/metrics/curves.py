@@ -30,6 +30,7 @@ def protein_statistics(
     correct: np.ndarray,
     weights: np.ndarray | None,
     true_weight: np.ndarray,
+    counted: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each protein's share of the sums: ``[proteins, STATISTICS, len(THRESHOLDS)]``.
 
@@ -39,6 +40,7 @@ def protein_statistics(
         correct: For each pair, whether it is true.
         weights: For each pair, its term's weight; None for 1.
         true_weight: For each protein, the weight of all its true terms, predicted or not.
+        counted: For each pair, whether it counts for coverage and in the absence of ``weights``.
     """
     shape = (len(true_weight), 2, len(THRESHOLDS) + 1)
 
@@ -47,7 +49,7 @@ def protein_statistics(
         return histogram[..., :0:-1].cumsum(axis=-1)[..., ::-1]
 
     bins = (rows.astype(np.int64) * 2 + correct) * shape[2] + levels
-    counts = reaching(None)
+    counts = reaching(counted)
     wrong, right = (counts if weights is None else reaching(weights)).swapaxes(0, 1)
     true = true_weight[:, None]
     return np.stack(

@@ -33,10 +33,12 @@ class F1(LabelMetric):
 
     def update(self, probabilities: Tensor, target: Tensor, missing: Tensor | None = None) -> None:
         probabilities, target, missing, _ = self._select(probabilities, target, missing)
-        predicted = probabilities.double() >= self.threshold
+        # In half precision the threshold itself would be rounded.
+        wide = torch.promote_types(probabilities.dtype, torch.float32)
+        predicted = probabilities.to(wide) >= self.threshold
         true = target.sum() + missing.long().sum()
         self.counts += torch.stack([(predicted & target).sum(), predicted.sum(), true])
 
     def compute(self) -> Tensor:
-        right, predicted, true = self.counts.double()
+        right, predicted, true = self.counts
         return 2 * right / (predicted + true).clamp(min=1)

@@ -41,5 +41,5 @@ class InconsistencyRate(Metric):
         self.counts[1] += child.numel()
 
     def compute(self) -> Tensor:
-        above, pairs = self.counts.double()
+        above, pairs = self.counts
         return above / pairs.clamp(min=1)

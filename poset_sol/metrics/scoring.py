@@ -45,7 +45,8 @@ def score(
         truth: Boolean ``[proteins, poset.num_nodes]``, closed over ancestors.
         predictions: In any order, numbered as the rows of ``truth``.
         weights: Each term's information accretion.
-        include_roots: Whether terms without a parent count.
+        include_roots: Whether terms without a parent count in the unweighted sums. In the weighted
+            ones they have their weight, as in the CAFA evaluator; it is normally 0.
         resamples: The number of bootstrap samples of the proteins.
         seed: For those samples.
 
@@ -53,10 +54,9 @@ def score(
         ``[1 + resamples, 2, STATISTICS, len(THRESHOLDS)]``: the data as they are and then each
         sample; unweighted and then weighted.
     """
-    counted = np.flatnonzero(poset.ranks >= (0 if include_roots else 1))
-    truth, weights = truth[:, counted], weights[counted]
-    reach = poset.close_down(predictions.terms)[:, counted]
-    true_counts, true_weights = np.diff(truth.indptr), truth @ weights
+    counted = ((poset.ranks > 0) | include_roots).astype(np.float64)
+    reach = poset.close_down(predictions.terms)
+    true_counts, true_weights = truth @ counted, truth @ weights
     total = truth.shape[0]
     sums = np.zeros((1 + resamples, 2, STATISTICS, len(THRESHOLDS)))
     random, undrawn = np.random.default_rng(seed), np.full(resamples, total)
@@ -65,8 +65,8 @@ def score(
         cells = np.flatnonzero(levels > 0)
         rows, terms = np.divmod(cells, levels.shape[1])
         pairs = rows, levels.take(cells), truth[block].toarray().take(cells)
-        plain = protein_statistics(*pairs, None, true_counts[block])
-        weighted = protein_statistics(*pairs, weights[terms], true_weights[block])
+        plain = protein_statistics(*pairs, None, true_counts[block], counted[terms])
+        weighted = protein_statistics(*pairs, weights[terms], true_weights[block], counted[terms])
         statistics = np.stack([plain, weighted], axis=1)
         sums[0] += statistics.sum(axis=0)
         if resamples:
@@ -81,7 +81,7 @@ def score(
 def _propagate(
     predictions: ScoredPairs, reach: sparse.csr_array, total: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Blocks of proteins, with the score level of every term that ``reach`` has a column for."""
+    """Blocks of proteins, with the score level of every term; ``reach`` maps labels to terms."""
     order = np.argsort(predictions.proteins, kind="stable")
     starts = np.concatenate([[0], np.bincount(predictions.proteins, minlength=total).cumsum()])
     width = reach.shape[1]

@@ -133,7 +133,8 @@ def _draw_box(
 ) -> None:
     box = FancyBboxPatch(
         tuple(centre - _BOX / 2),
-        *_BOX,
+        width=_BOX[0],
+        height=_BOX[1],
         boxstyle="round,pad=0,rounding_size=0.07",
         fc=_fill(score) if predicted else "white",
         ec=_TRUE if true else _LINE,
@@ -144,5 +145,7 @@ def _draw_box(
     x, y = centre
     heading = textwrap.fill(name, 23, max_lines=3, placeholder="…")
     footing = f"{score:.2f}" if name == label else f"{label[-16:]}   {score:.2f}"
-    axes.text(x, y + 0.09, heading, size=8.5, ha="center", va="center", parse_math=False)
-    axes.text(x, y - 0.27, footing, size=7.5, ha="center", va="center", parse_math=False)
+    for words, rise, size in (heading, 0.09, 8.5), (footing, -0.27, 7.5):
+        text = axes.text(x, y + rise, words, size=size, ha="center", va="center", parse_math=False)
+        excess = text.get_window_extent().width / axes.figure.dpi / (_BOX[0] - 0.1)
+        text.set_fontsize(size / max(excess, 1))
