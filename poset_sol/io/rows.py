@@ -4,6 +4,7 @@ import csv
 import logging
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -17,10 +18,11 @@ Row = tuple[int, list[str]]
 """A line number and that line's cells."""
 
 _LOOKAHEAD = 30
-_COMMENT = ("#", "!")
+_COMMENT = ("#", "!", "sep=")  # The last is how a CSV file tells Excel its separator.
+_INVISIBLE = re.compile("[\ufeff\u200b]")  # The BOMs of concatenated files; zero-width spaces.
 _NOT_SEPARATING = re.compile(r'"[^"\t]*"|\b(?:sp|tr)\|\w+\|')
 # What a spreadsheet would run as a formula, or this module would skip as a comment.
-_NEEDS_GUARD = re.compile(r"'*(?:[=@#!]|[+-](?![0-9.]*$))")
+_NEEDS_GUARD = re.compile(r"'*(?:[=@#!]|sep=|[+-](?![0-9.]*$))")
 
 
 class Column(NamedTuple):
@@ -52,18 +54,25 @@ def split_rows(path: str | Path, width: int) -> Iterator[Row]:
     """Stream a file's rows as stripped cells, leaving out empty rows and comments (``#``, ``!``).
 
     The separator must split the opening rows into ``width`` cells or more. It is a tab, else the
-    earliest of semicolon, comma and bar, else white space. Cells may be quoted, within one line.
+    earliest of semicolon, comma and bar, else white space. Cells may be quoted.
     """
     with open_text(path) as file:
         lines = (
-            (number, line)
+            (number, line if line.isascii() else _INVISIBLE.sub("", line))
             for number, line in enumerate(file, 1)
             if not line.startswith(_COMMENT) and not line.isspace()
         )
-        opening = list(islice(lines, _LOOKAHEAD))
-        separator = _separator([line for _, line in opening], width)
-        for number, line in chain(opening, lines):
-            cells = _split(line, separator)
+        ahead = deque(islice(lines, _LOOKAHEAD))
+        separator = _separator([line for _, line in ahead], width)
+        while current := ahead.popleft() if ahead else next(lines, None):
+            number, line = current
+            cells = line.split(separator)
+            if '"' in line:
+                ahead.extend(islice(lines, _LOOKAHEAD - len(ahead)))
+                cells = _unquote(line, separator, ahead) or cells
+            if "'" in line:
+                cells = [c[1:] if c[:1] == "'" and _NEEDS_GUARD.match(c) else c for c in cells]
+            cells = list(map(str.strip, cells))
             if any(cells):
                 yield number, cells
 
@@ -80,20 +89,25 @@ def _separator(lines: list[str], width: int) -> str | None:
     return None if width > 1 else "\t"
 
 
-def _split(line: str, separator: str | None) -> list[str]:
-    cells = line.split(separator)
-    if '"' in line:
-        try:
-            text = line if separator else " ".join(cells)
-            dialect = {"delimiter": separator or " ", "skipinitialspace": True, "strict": True}
-            cells = next(csv.reader([text.rstrip()], **dialect))  # type: ignore[arg-type]
-        except csv.Error:
-            pass  # Not quoting: the quotes are part of the text, as in a GAF's protein names.
-    if "'" in line:
-        cells = [
-            cell[1:] if cell[:1] == "'" and _NEEDS_GUARD.match(cell) else cell for cell in cells
-        ]
-    return list(map(str.strip, cells))
+def _unquote(line: str, separator: str | None, ahead: deque[tuple[int, str]]) -> list[str] | None:
+    """A row's cells, taking from ``ahead`` the lines that a quoted cell runs on to.
+
+    None if the quotes do not pair up as quoting: then they are text, as in a GAF's protein names.
+    """
+    texts = chain([line], (text for _, text in ahead))
+    reader = csv.reader(
+        ((text.rstrip() if separator else " ".join(text.split())) + "\n" for text in texts),
+        delimiter=separator or " ",
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return None
+    for _ in range(reader.line_num - 1):
+        ahead.popleft()
+    return cells
 
 
 def select_columns(
@@ -144,14 +158,21 @@ def select_columns(
 
 
 def _find_columns(cells: list[str], columns: Sequence[Column]) -> list[int] | None:
-    """Where each column is, if ``cells`` is a header that names all the required ones."""
+    """Where each column is, if ``cells`` is a header that names the required ones.
+
+    Where two are named, one other may have any heading, if it stands in its usual place.
+    """
     headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
     places: list[int] = []
     for column in columns:
         matches = (i for i, text in enumerate(headings) if re.fullmatch(column.headings, text))
         places.append(next((i for i in matches if i not in places), -1))
-        if column.required and places[-1] < 0:
-            return None
+    unnamed = [i for i, column in enumerate(columns) if column.required and places[i] < 0]
+    named = sum(column.required for column in columns) - len(unnamed)
+    if len(unnamed) == 1 and named >= 2 and unnamed[0] not in places:
+        places[unnamed[0]] = unnamed[0]
+    elif unnamed:
+        return None
     return places
 
 

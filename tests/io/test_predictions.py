@@ -114,6 +114,7 @@ def test_a_refusal_keeps_the_earlier_file(written, options, message):
     [
         "P1\tGO:1\t0.57\nsp|P1|A\tGO:2\t1\n",
         "Score;GO term;Protein\n0,57;GO:1;P1\n1;GO:2;P1\n",
+        "protein,go_id,my_model\nP1,GO:1,0.57\nP1,GO:2,1\n",
         'P1,GO:1,"0,57"\nP1,GO:2,1e0\n',
         "P1,GO:1,57%\nP1,GO:2,100 %\n",
         "AUTHOR x\nMODEL 1\nKEYWORDS a, b, c.\nP1 GO:1 0.57\nP1 GO:2 1.00\nEND\n",

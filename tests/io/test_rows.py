@@ -20,6 +20,8 @@ def cells(path):
         '"007" "GO:1"\n"NA" "GO:2"\n',
         '"007", "GO:1","a, b; c"\n"NA", "GO:2",""\n',
         '007\tGO:1\t"open\nNA\tGO:2\t5" end\n',
+        '007,GO:1,"a note\non two lines"\nNA,GO:2,\n',
+        "\ufeff007\tGO:1\n\ufeffNA\u00a0\tGO:2\u200b\n",
         "# made by x\n007\tGO:1\n! note\nNA\tGO:2\n",
         "My annotations, 2020\n\n007\tGO:1\nNA\tGO:2\n",
         "Report;;\nMade;today;\n;GO Term;Protein_ID\n0;GO:1;007\n1;GO:2;NA\n",

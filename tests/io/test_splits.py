@@ -3,7 +3,9 @@ import pytest
 from poset_sol.io.splits import read_clusters, read_ids, read_splits
 
 
-@pytest.mark.parametrize("text", ["b\nsp|a|X\nb\n", "Entry\nb\n\na", "length,id\n3,b\n4,a\n"])
+@pytest.mark.parametrize(
+    "text", ["b\nsp|a|X\nb\n", "Entry\nb\n\na", "sep=,\nb\na", "length,id\n3,b\n4,a\n"]
+)
 def test_ids(save, text):
     assert read_ids(save(text)) == ["b", "a"]
 
