@@ -1,6 +1,7 @@
 # The baseline: every protein gets each term's frequency in training. There is nothing to learn.
 trainer:
   default_root_dir: runs/cafa3/frequency
+  max_epochs: 1
   max_steps: 1
 data:
   class_path: poset_sol.datamodules.ProteinDataModule

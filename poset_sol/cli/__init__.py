@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
+from poset_sol.cli.messages import explain
+
 # Each subcommand, the module of this package that runs it, and its line in the help.
 _COMMANDS = {
     "demo": ("demo", "train on generated proteins, predict, and draw one prediction"),
@@ -33,8 +35,7 @@ def main(args: Sequence[str] | None = None) -> None:
     except (ValueError, OSError, ImportError, argparse.ArgumentError) as error:
         if os.environ.get("POSET_SOL_DEBUG"):
             raise
-        first, *rest = [line.strip() for line in str(error).strip().splitlines() or [repr(error)]]
-        print(f"poset-sol {command}: error: {first}\n{' '.join(rest)}".rstrip(), file=sys.stderr)
+        print(f"poset-sol {command}: error: {explain(error)}", file=sys.stderr)
         raise SystemExit(2 if isinstance(error, argparse.ArgumentError) else 1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -17,7 +17,6 @@ from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-import poset_sol.encoders  # noqa: F401  So that a config can name them without their module.
 from poset_sol.cli.switches import allow_bare_switches
 from poset_sol.datamodules import PosetDataModule
 from poset_sol.io.text import create_text
@@ -29,13 +28,14 @@ from poset_sol.tasks.specs import build, differences
 
 logger = logging.getLogger(__name__)
 _METRICS_FILES = {"validate": "val_metrics.json", "test": "metrics.json"}
-# Advice that does not apply: batches take a few percent of a step, the parser never sees sys.argv
-# when given args, a run's folder is meant to be used again, and a frozen encoder stays in eval mode.
+# Lightning's warnings that do not apply here, or that a user can do nothing about.
 _IDLE_WARNINGS = [
     ".*does not have many workers",
     ".*args parameter is intended to run from within Python",
     ".*tensorboardX` has been removed",
     ".*is smaller than the logging interval",
+    ".*Total length of `list` across ranks is zero",
+    r"(?s).*(JSONARGPARSE_DEPRECATION_WARNINGS|will be removed in v5\.0\.0)",
     r"Found \d+ module\(s\) in eval mode",
     r".*isinstance\(treespec, LeafSpec\)",
 ]
@@ -150,7 +150,7 @@ class CommandLine(LightningCLI):
         if made.trainer.enable_checkpointing is not False:
             extra.append(folder)
         if options.patience is not None:
-            stopping = EarlyStopping(
+            stopping = _Patience(
                 folder.monitor,
                 patience=options.patience,
                 mode=folder.mode,
@@ -201,6 +201,13 @@ class CommandLine(LightningCLI):
                 raise ValueError(f"--output {options.output} would overwrite the {name}")
         names = list(inspect.signature(predict_file).parameters)[2:]
         predict_file(self.trainer, model, **{name: options[name] for name in names})
+
+
+class _Patience(EarlyStopping):
+    """Early stopping whose patience is the flag's, even in a resumed run."""
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict | {"patience": self.patience})
 
 
 @contextmanager

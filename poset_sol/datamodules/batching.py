@@ -53,12 +53,10 @@ class LengthMatchedBatches(DistributedSampler):
         return math.ceil((shuffled if self.shuffle else len(self._scoring)) / self.num_replicas)
 
     def __iter__(self) -> Iterator[list[int]]:
-        if self.shuffle:
-            random = np.random.default_rng([self.seed, self.epoch])
-            batches, steps = self._shuffled(random), random.permutation(len(self)).tolist()
-        else:
-            batches, steps = self._scoring, list(range(len(self)))
-        for step in steps:
+        random = np.random.default_rng([self.seed, self.epoch if self.shuffle else 0])
+        batches = self._shuffled(random) if self.shuffle else self._scoring
+        # Scoring mixes its steps too, so that limit_val_batches does not take only the longest.
+        for step in random.permutation(len(self)).tolist():
             place = step * self.num_replicas + self.rank
             exists = self.shuffle or place < len(batches)
             yield batches[place % len(batches)].tolist() if exists else []

@@ -143,7 +143,7 @@ class ProteinDataModule(PosetDataModule):
                 partial(_crop, self.crop) if self.crop and index == TRAIN else None,
             )
         schema = Schema(
-            corpus.poset.restrict([corpus.poset.elements[i] for i in vocabulary.columns]),
+            corpus.poset.restrict([corpus.poset.elements[i] for i in vocabulary.columns.tolist()]),
             inputs,
             vocabulary.frequencies,
             [corpus.names[i] for i in vocabulary.columns],

@@ -72,4 +72,5 @@ class Schema:
     @staticmethod
     def from_dict(state: dict[str, Any]) -> "Schema":
         poset, inputs = Poset.from_dict(state["poset"]), Inputs.from_dict(state["inputs"])
-        return Schema(**state | {"poset": poset, "inputs": inputs})
+        fields: dict[str, Any] = state | {"poset": poset, "inputs": inputs}
+        return Schema(**fields)

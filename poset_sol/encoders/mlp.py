@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
 
 
-class MLP(nn.Sequential):
+class MLP(nn.Module):
     """A multilayer perceptron whose layers are linear map, layer norm, GELU and dropout.
 
     Args:
@@ -30,12 +30,18 @@ class MLP(nn.Sequential):
         dropout: float = 0.2,
         input_dropout: float = 0.0,
     ) -> None:
+        super().__init__()
         if min(hidden, default=1) < 1:
             raise ValueError(f"hidden must hold positive widths, got {list(hidden)}")
-        super().__init__(nn.Dropout(input_dropout))
         widths = [in_features, *hidden]
+        self.out_features = widths[-1]
+        self.layers = nn.Sequential(nn.Dropout(input_dropout))
         for before, after in pairwise(widths):
-            self.extend(
+            self.layers.extend(
                 [nn.Linear(before, after), nn.LayerNorm(after), nn.GELU(), nn.Dropout(dropout)]
             )
-        self.out_features = widths[-1]
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if not vectors.is_floating_point():
+            raise ValueError("MLP reads vectors, not sequences: give --data.embeddings")
+        return self.layers(vectors)

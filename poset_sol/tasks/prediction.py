@@ -49,6 +49,8 @@ def predict_file(
     """
     if threshold and min_score is not None:
         raise ValueError("give --threshold or --min_score, not both")
+    if hasattr(trainer.strategy.launcher, "_start_method"):  # Its workers would copy our file.
+        raise ValueError("predict cannot spawn or fork its processes; use --trainer.strategy ddp")
     schema = model.schema
     cuts = [model.thresholds.get(part, DEFAULT_THRESHOLD) for part in schema.parts]
     threshold = threshold or (most_specific and min_score is None)

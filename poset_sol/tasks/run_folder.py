@@ -37,7 +37,8 @@ class RunFolder(Checkpoint):
     def __init__(self, monitor: str = "val/fmax", mode: Literal["max", "min"] = "max") -> None:
         self.monitor, self.mode = monitor, mode
         self.config: str | None = None
-        self._run, self._best = uuid.uuid4().hex, None  # type: tuple[str, float | None]
+        self._run = uuid.uuid4().hex
+        self._best: float | None = None
         self._saved_step = -1
         self._improved = self._resumed = False
 
@@ -49,7 +50,7 @@ class RunFolder(Checkpoint):
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._resumed = trainer.ckpt_path is not None
-        if trainer.ckpt_path is not None and not trainer.fast_dev_run:
+        if trainer.ckpt_path is not None and not _is_trial(trainer):
             resumed = Path(trainer.ckpt_path)
             found = self._recover_best(trainer, resumed) if trainer.is_global_zero else None
             self._best = trainer.strategy.broadcast(found)
@@ -87,7 +88,7 @@ class RunFolder(Checkpoint):
         self._save(trainer)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.fast_dev_run:
+        if _is_trial(trainer):
             return
         folder = Path(trainer.default_root_dir)
         if self._best is None:
@@ -103,8 +104,12 @@ class RunFolder(Checkpoint):
             logger.info("Wrote %s%s", folder / BEST, score)
         trainer.strategy.barrier()
 
+    def on_exception(self, trainer: Trainer, *_: Any) -> None:  # type: ignore[override]
+        if self._saved_step >= 0:
+            logger.info("Resume with --ckpt_path %s", Path(trainer.default_root_dir, LAST))
+
     def _save(self, trainer: Trainer) -> None:
-        if trainer.fast_dev_run or trainer.global_step == self._saved_step:
+        if _is_trial(trainer) or trainer.global_step == self._saved_step:
             return
         last = Path(trainer.default_root_dir, LAST)
         if self._saved_step < 0 and not self._resumed and trainer.is_global_zero and last.exists():
@@ -117,3 +122,7 @@ class RunFolder(Checkpoint):
         path = Path(trainer.default_root_dir, name)
         with atomic_path(path) if trainer.is_global_zero else nullcontext(path) as temporary:
             trainer.save_checkpoint(temporary)  # Every process must call it; only the first writes.
+
+
+def _is_trial(trainer: Trainer) -> bool:
+    return bool(trainer.fast_dev_run)  # type: ignore[attr-defined]

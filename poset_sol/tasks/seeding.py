@@ -6,7 +6,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 
 class SeedEachEpoch(Callback):
-    """Seed torch from ``seed``, the epoch and the process, as a checkpoint holds no random state."""
+    """Seed torch from ``seed``, the epoch and the process: checkpoints hold no random state."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -78,7 +79,7 @@ class Task(LightningModule):
 
     def configure_optimizers(self) -> Any:
         parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in parameters if p.ndim > 1]},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
@@ -98,6 +99,9 @@ class Task(LightningModule):
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     def setup(self, stage: str) -> None:
+        learns = any(parameter.requires_grad for parameter in self.parameters())
+        if stage == "fit" and self.trainer.world_size > 1 and not learns:
+            raise ValueError("this model has nothing to learn; fit it with --trainer.devices 1")
         schema = getattr(self.trainer.datamodule, "schema", None)  # type: ignore[attr-defined]
         if schema is None or schema is self.schema:
             return
@@ -150,12 +154,12 @@ class Task(LightningModule):
         """Runs of consecutive records, long enough to sort by length and short enough to hold."""
         records = iter(records)
         count = int(np.clip(_WINDOW_SCORES // self.schema.poset.num_nodes, 1, _WINDOW_SAMPLES))
-        while window := [record for _, record in zip(range(count), records, strict=False)]:
+        while window := list(islice(records, count)):
             yield window
 
     @torch.no_grad()
     def predict(self, samples: Sequence[Any]) -> Tensor:
-        """``[len(samples), labels]`` probabilities, on the CPU, of raw samples such as sequences."""
+        """``[len(samples), labels]`` probabilities, on the CPU, of samples such as sequences."""
         if isinstance(samples, str):
             raise ValueError("expected a list of samples, got one string")
         training = self.training
@@ -165,7 +169,7 @@ class Task(LightningModule):
             self.train(training)
 
     def predict_step(self, window: Records) -> tuple[list[str], Tensor]:
-        """The ids and probabilities of a window that every process is given; they share the work."""
+        """The ids and probabilities of a window, which all processes are given and share out."""
         trainer = self.trainer
         samples = [sample for _, sample in window]
         scores = self._probabilities(samples, trainer.global_rank, trainer.world_size)
