@@ -15,13 +15,15 @@ STATISTICS = 7
 
 
 def score_levels(scores: np.ndarray) -> np.ndarray:
-    """How many thresholds each score reaches, which is all that the measures need of it.
+    """How many thresholds each score in [0, 1] reaches, which is all that the measures need of it.
 
     Example:
         >>> score_levels(np.array([0.005, 0.01, 0.5, 1.0])).tolist()
         [0, 1, 50, 99]
     """
-    return np.searchsorted(THRESHOLDS, scores, side="right").astype(np.uint8)
+    # Only the nearest threshold is in doubt, and one comparison is cheaper than a search.
+    nearest = (scores * 100 + 0.5).astype(np.uint8).clip(1, len(THRESHOLDS))
+    return nearest - (scores < THRESHOLDS.take(nearest - 1))
 
 
 def protein_statistics(

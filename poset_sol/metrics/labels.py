@@ -66,7 +66,9 @@ class LabelMetric(Metric):
             probabilities, target, missing = probabilities[known], target[known], missing[known]
         if self.exclude is not None:
             columns[self.exclude] = False
-        return probabilities.detach()[:, columns], target[:, columns], missing, columns
+        kept = columns.nonzero()[:, 0].to(target.device)
+        probabilities = probabilities.detach().index_select(1, kept)
+        return probabilities, target.index_select(1, kept), missing, columns
 
 
 def _indexer(columns: ArrayLike | None) -> Tensor | None:
