@@ -38,7 +38,7 @@ def read_clusters(path: str | Path) -> dict[str, str]:
     The table is ``id, cluster``, or ``representative, member`` as MMseqs2 and DIAMOND write it.
     The second form is known by its representatives, each of which is listed as its own member.
     """
-    rows = [(number, *cells) for number, cells in read_rows(path, [ID, _CLUSTER])]
+    rows = [(number, first, second) for number, (first, second) in read_rows(path, [ID, _CLUSTER])]
     if {first for _, first, _ in rows} == {first for _, first, second in rows if first == second}:
         rows = [(number, second, first) for number, first, second in rows]
     return _assign(path, ((number, name, accession(cluster)) for number, name, cluster in rows))
