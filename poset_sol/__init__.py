@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from poset_sol.order import permutations as permutations
     from poset_sol.order import powerset as powerset
     from poset_sol.order import product as product
+    from poset_sol.tasks import load_model as load_model
     from poset_sol.transform import moebius as moebius
     from poset_sol.transform import zeta as zeta
 
@@ -23,6 +24,7 @@ _HOMES = {
     "moebius": "transform",
     "zeta": "transform",
     "read_obo": "io.obo",
+    "load_model": "tasks",
 }
 __all__ = list(_HOMES)
 

@@ -15,3 +15,11 @@ def shared_data():
     if not folder:
         pytest.skip("POSET_SOL_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the tests out of the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POSET_SOL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

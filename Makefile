@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark gpu
+
+demo: .venv/.installed
+	$(BIN)/poset-sol demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Both need ONTOLOGY, the path of a Gene Ontology OBO file.
+benchmark: .venv/.installed
+	$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY)
+	$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY) --suites headline --keep-heap
+	$(BIN)/python -m benchmarks.scale --ontology $(ONTOLOGY)
+	$(BIN)/python -m benchmarks.report runs/benchmarks
+
+gpu: .venv/.installed-dev
+	$(BIN)/python -c "import torch; torch.cuda.init()"
+	$(BIN)/pytest -q tests/transform/test_accelerators.py
+	for backend in triton torch; do \
+		$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY) --device cuda \
+			--backend $$backend --seconds 0.1 --output runs/benchmarks-$$backend && \
+		$(BIN)/python -m benchmarks.report runs/benchmarks-$$backend || exit 1; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+.venv/.installed-dev: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install -e ".[dev]"
+	touch .venv/.installed $@
