@@ -58,6 +58,7 @@ class PosetDataModule(LightningDataModule):
         if not self.sets.get(split):
             raise ValueError(f"the {split} split is empty")
         samples, trainer = self.sets[split], self.trainer
+        samples.prepare(trainer.strategy.root_device if trainer else "cpu")  # Before workers fork.
         seed = torch.initial_seed()
         place = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         if trainer and split == "train":

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +31,21 @@ class Inputs(ABC):
     def read(self, path: str | Path) -> Iterator[tuple[str, Any]]:
         """Stream the ``(id, sample)`` records of a file."""
 
+    def prepare(self, samples: Sequence[Any], device: torch.device | str = "cpu") -> Sequence[Any]:
+        """The samples after any work that is too costly to repeat in every epoch."""
+        return samples
+
     @abstractmethod
     def collate(self, samples: Sequence[Any]) -> Tensor:
-        """One batch of the encoder's input."""
+        """One batch of the encoder's input, from prepared samples."""
 
     def size(self, sample: Any) -> int:
         """The length to which a sample pads its batch."""
         return 1
 
     def to_dict(self) -> dict[str, Any]:
-        return {"class_path": class_path(type(self)), "init_args": asdict(self)}
+        init_args = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"class_path": class_path(type(self)), "init_args": init_args}
 
     @staticmethod
     def from_dict(state: dict[str, Any]) -> "Inputs":
@@ -52,11 +57,19 @@ AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 _UNKNOWN = len(AMINO_ACIDS) + 1
 
 
+def residues(sequence: str) -> str:
+    """A sequence in the letters A to Z, with X for a stop."""
+    letters = sequence.replace("*", "X")
+    if not (letters.isascii() and letters.isalpha()):
+        raise ValueError(f"{sequence[:30]!r} is not a sequence of amino acids")
+    return letters.upper()
+
+
 def _token_table() -> bytes:
     tokens = {residue: token for token, residue in enumerate(AMINO_ACIDS, 1)}
     # Selenocysteine and pyrrolysine are too rare to learn, so they read as their nearest kin.
-    tokens |= {"U": tokens["C"], "O": tokens["K"]} | dict.fromkeys("BZJX*", _UNKNOWN)
-    return bytes(tokens.get(chr(code).upper(), 0) if code < 128 else 0 for code in range(256))
+    tokens |= {"U": tokens["C"], "O": tokens["K"]} | dict.fromkeys("BZJX", _UNKNOWN)
+    return bytes(tokens.get(chr(code), 0) for code in range(256))
 
 
 _TOKENS = _token_table()
@@ -81,9 +94,7 @@ class Sequences(Inputs):
     def collate(self, samples: Sequence[str]) -> Tensor:
         batch = np.zeros((len(samples), max(map(len, samples), default=0)), np.int64)
         for row, sequence in zip(batch, samples, strict=True):
-            tokens = sequence.encode().translate(_TOKENS)
-            if not tokens or 0 in tokens:
-                raise ValueError(f"{sequence[:30]!r} is not a sequence of amino acids")
+            tokens = residues(sequence).encode().translate(_TOKENS)
             row[: len(tokens)] = np.frombuffer(tokens, np.uint8)
         return torch.from_numpy(batch)
 

@@ -1,7 +1,7 @@
 """One split's samples and labels, read a batch at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,11 @@ class Batch(NamedTuple):
     target: Tensor
     known: Tensor
     missing: Tensor
+    rows: Tensor
+
+    def labels_to(self, device: torch.device) -> "Batch":
+        """This batch with all but its inputs on ``device``."""
+        return Batch(self.inputs, *(tensor.to(device) for tensor in self[1:]))
 
 
 @dataclass(eq=False)
@@ -28,13 +33,13 @@ class LabelledSet(Dataset[Batch]):
 
     Attributes:
         ids: The samples' names.
-        samples: What ``inputs`` collates.
+        samples: What ``inputs`` prepares and collates.
         inputs: The kind of sample.
         target: Boolean ``[samples, labels]``, closed over ancestors.
         known: Boolean ``[samples, namespaces]``: where a sample's labels are known. By default
             there is one namespace, known for all.
         missing: ``[samples, namespaces]``: how many true labels the poset lacks. They lower recall.
-        augment: Applied to a sample each time that it is drawn.
+        augment: Applied to a prepared sample each time that it is drawn.
     """
 
     ids: Sequence[str]
@@ -44,19 +49,29 @@ class LabelledSet(Dataset[Batch]):
     known: np.ndarray | None = None
     missing: np.ndarray | None = None
     augment: Callable[[Any], Any] | None = None
+    _prepared: Sequence[Any] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: Sequence[int]) -> Batch:
-        index = np.asarray(rows, np.intp)
-        samples = [self.samples[row] for row in index]
+        index, prepared = np.asarray(rows, np.intp), self.prepare()
+        samples = [prepared[row] for row in index]
         if self.augment:
             samples = [self.augment(sample) for sample in samples]
-        known = np.ones((len(index), 1), bool) if self.known is None else self.known[index]
+        known = self.known_at(index)
         missing = np.zeros(known.shape, np.int64) if self.missing is None else self.missing[index]
-        labels = map(torch.from_numpy, (self.target[index].toarray(), known, missing))
+        labels = map(torch.from_numpy, (self.target[index].toarray(), known, missing, index))
         return Batch(self.inputs.collate(samples), *labels)
+
+    def known_at(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones((len(rows), 1), bool) if self.known is None else self.known[rows]
+
+    def prepare(self, device: torch.device | str = "cpu") -> Sequence[Any]:
+        """The prepared samples; the first call prepares them, on ``device``."""
+        if self._prepared is None:
+            self._prepared = self.inputs.prepare(self.samples, device)
+        return self._prepared
 
     def sizes(self) -> np.ndarray:
         return np.array([self.inputs.size(sample) for sample in self.samples], np.int64)

@@ -12,6 +12,7 @@ import torch
 
 from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.corpus import Corpus, read_corpus
+from poset_sol.datamodules.embedded import EmbeddedSequences
 from poset_sol.datamodules.inputs import Inputs, Sequences, Vectors
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.layouts import Kind, find_file, require_file
@@ -40,7 +41,11 @@ class ProteinDataModule(PosetDataModule):
         namespace: Such as ``molecular_function`` or ``MFO``; ``all`` learns every one at once.
         sequences: A FASTA file.
         annotations: A table of proteins and terms, or a GAF file.
-        embeddings: Learn from the vectors in this npz, npy or HDF5 file, not from sequences.
+        embeddings: Learn from the vectors in this npz, npy or HDF5 file, not from sequences. With
+            ``language_model``, they are that model's, and spare it the proteins that they cover.
+        language_model: Learn from the embeddings of this protein model, a hub name or a folder.
+        lm_window: The most residues that it reads at once.
+        lm_truncate: Embed a longer protein's first window only, and not the mean of all.
         evidence: Keep these evidence codes, or a group: experimental, cafa3, cafa5 or curated.
         download: Fetch CAFA3's official files into ``root`` where it lacks them.
         min_count: Learn the terms that at least this many training proteins have.
@@ -69,6 +74,9 @@ class ProteinDataModule(PosetDataModule):
         sequences: str | Path | None = None,
         annotations: str | Path | None = None,
         embeddings: str | Path | None = None,
+        language_model: str | None = None,
+        lm_window: int = 1022,
+        lm_truncate: bool = False,
         evidence: list[str] | str | None = None,
         download: bool = False,
         min_count: int = 10,
@@ -93,7 +101,7 @@ class ProteinDataModule(PosetDataModule):
             raise ValueError(f"fractions must be shares of train, val and test, got {fractions}")
         if (folds is not None and folds < 2) or not 0 <= fold < (folds or 1):
             raise ValueError(f"need folds >= 2 and 0 <= fold < folds, got {folds} and {fold}")
-        if crop and embeddings:
+        if crop and (embeddings or language_model):
             raise ValueError("embeddings cannot be cropped; set --data.crop null")
         self.root, self.download = _path(root), download
         self.files = {
@@ -103,6 +111,8 @@ class ProteinDataModule(PosetDataModule):
         }
         self.embeddings, self.splits, self.clusters = map(_path, (embeddings, splits, clusters))
         self.namespace = None if namespace is None or namespace.lower() == "all" else namespace
+        self.language_model = language_model
+        self.lm_window, self.lm_truncate = lm_window, lm_truncate
         self.evidence, self.min_count = evidence, min_count
         self.max_length, self.crop = max_length, crop
         self.fractions, self.split_seed, self.folds, self.fold = fractions, split_seed, folds, fold
@@ -167,7 +177,7 @@ class ProteinDataModule(PosetDataModule):
             return self.files[kind] or require_file(self.root, kind, self.download)
 
         annotations, ontology = file("annotations"), file("ontology")
-        if self.embeddings:  # Sequences then only serve to find repeats and lengths.
+        if self._only_vectors:  # Sequences then only serve to find repeats and lengths.
             fasta = self.files["sequences"] or (self.root and find_file(self.root, "sequences"))
         else:
             fasta = file("sequences")
@@ -175,11 +185,25 @@ class ProteinDataModule(PosetDataModule):
 
     def _samples(self, corpus: Corpus) -> tuple[Inputs, list[Any]]:
         """The kind of sample, and each protein's sample or ``None``."""
-        if not self.embeddings:
-            return Sequences(), [sequence or None for sequence in corpus.sequences]
-        ids, vectors = read_embeddings(self.embeddings)
-        by_id = dict(zip(map(accession, ids), vectors, strict=True))
-        return Vectors(vectors.shape[1]), [by_id.get(name) for name in corpus.ids]
+        sequences = [sequence or None for sequence in corpus.sequences]
+        if self.embeddings:
+            ids, vectors = read_embeddings(self.embeddings)
+            by_id = dict(zip(map(accession, ids), vectors, strict=True))
+        if self._only_vectors:
+            return Vectors(vectors.shape[1]), [by_id.get(name) for name in corpus.ids]
+        if not self.language_model:
+            return Sequences(), sequences
+        inputs = EmbeddedSequences.load(self.language_model, self.lm_window, self.lm_truncate)
+        if self.embeddings:
+            pairs = zip(corpus.ids, sequences, strict=True)
+            given = {text: by_id[name] for name, text in pairs if text and name in by_id}
+            inputs.seed(given, self.embeddings)
+            self.report.append(f"Embeddings: {self.embeddings} covers {len(given):,} sequences")
+        return inputs, sequences
+
+    @property
+    def _only_vectors(self) -> bool:
+        return bool(self.embeddings and not self.language_model)
 
     def _given_splits(self, ids: list[str]) -> np.ndarray | None:
         """Each protein's index into ``SPLITS`` by the user's file, or -1."""
@@ -194,7 +218,7 @@ class ProteinDataModule(PosetDataModule):
         """The proteins that pass every filter, in the order of their ids."""
         absent = np.array([sample is None for sample in samples])
         reasons = {
-            f"without {'an embedding' if self.embeddings else 'a sequence'}": absent,
+            f"without {'an embedding' if self._only_vectors else 'a sequence'}": absent,
             "with only a root": ~(corpus.labels @ (corpus.poset.ranks > 0)),
         }
         if given is not None:

@@ -43,5 +43,5 @@ class MLP(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         if not vectors.is_floating_point():
-            raise ValueError("MLP reads vectors, not sequences: give --data.embeddings")
+            raise ValueError("MLP reads vectors: give --data.embeddings or --data.language_model")
         return self.layers(vectors)

@@ -52,7 +52,7 @@ def read_embeddings(path: str | PathLike[str]) -> tuple[list[str], NDArray[np.fl
 
 def _read_npz(path: Path) -> tuple[list[str], NDArray]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             names = archive.files
             arrays = [archive[name] for name in ("ids", "embeddings") if name in names]
     except _DAMAGED as error:

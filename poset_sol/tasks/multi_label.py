@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -30,9 +31,11 @@ class MultiLabelTask(Task):
         weight_decay: AdamW's weight decay.
         schedule: ``cosine`` warms up, then lowers the rate to zero at the trainer's last step.
         freeze_encoder: Train only the head.
+        max_labels: The head learns only this many labels, the commonest; the others score 0.
     """
 
     part_index: Tensor
+    learned: Tensor
 
     def __init__(
         self,
@@ -43,21 +46,37 @@ class MultiLabelTask(Task):
         weight_decay: float = 0.0,
         schedule: Literal["constant", "cosine"] = "constant",
         freeze_encoder: bool = False,
+        max_labels: int | None = None,
     ) -> None:
         super().__init__(schema, encoder, lr, weight_decay, schedule, freeze_encoder)
         self.settings["head"] = describe(head, Head, positional=2)
-        self.head = build(self.settings["head"], Head, self.encoder.out_features, schema.poset)
-        self.head.set_frequencies(schema.frequencies)
+        self.settings["max_labels"] = max_labels
+        poset, learned = _commonest(schema, max_labels)
+        self.head = build(self.settings["head"], Head, self.encoder.out_features, poset)
+        self.head.set_frequencies(schema.frequencies[learned])
+        self.register_buffer("learned", learned, persistent=False)
         self.register_buffer("part_index", schema.part_index.clone(), persistent=False)
         # In a list, so that the sums of a pass are no part of the model that DDP and copies see.
         self._pass: list[MultiLabelScores] = []
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.head.probabilities(self.head(self.encoder(inputs)))
+        return self._network_scores(self.head(self.encoder(inputs)))
+
+    def _network_scores(self, logits: Tensor) -> Tensor:
+        learned = self.head.probabilities(logits)
+        scores = learned.new_zeros(*learned.shape[:-1], len(self.part_index))
+        return scores.index_copy(-1, self.learned, learned)
+
+    def _scores(self, network: Tensor, batch: Batch) -> Tensor:
+        """The final scores of a batch that is being validated or tested."""
+        return network
+
+    def _known(self, batch: Batch) -> Tensor:
+        return batch.known[:, self.part_index[self.learned]]
 
     def _logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits = self.head(self.encoder(batch.inputs))
-        loss = self.head.loss(logits, batch.target.float(), batch.known[:, self.part_index])
+        loss = self.head.loss(logits, batch.target[:, self.learned].float(), self._known(batch))
         if not loss.isfinite():
             raise ValueError(
                 f"the loss is {loss.item()} at step {self.global_step}; try a lower --model.lr"
@@ -84,24 +103,22 @@ class MultiLabelTask(Task):
     def validation_step(self, batch: Batch) -> None:
         if len(batch.target):
             logits, loss = self._logits_and_loss(batch)
-            probabilities = self.head.probabilities(logits)
+            probabilities = self._scores(self._network_scores(logits), batch)
         else:  # This process has run out of samples before another.
             probabilities, loss = batch.target.float(), torch.zeros(())
         device = self._scoring_device
-        cells = batch.known[:, self.part_index].sum().to(device)
-        labels = Batch(batch.inputs, *(tensor.to(device) for tensor in batch[1:]))
+        cells, labels = self._known(batch).sum().to(device), batch.labels_to(device)
         self._pass[0].update(probabilities.to(device), labels, loss.to(device), cells)
 
     def on_validation_epoch_end(self) -> None:
-        trainer = self.trainer
-        choosing = trainer.state.fn == "fit" or not (self.thresholds or trainer.testing)
+        trainer, choosing = self.trainer, self._choosing
         if not (choosing or self.thresholds):
             logger.warning("These weights were never validated: F1 is at %s.", DEFAULT_THRESHOLD)
         results, thresholds = self._pass.pop().compute(None if choosing else self.thresholds)
         if choosing and not trainer.sanity_checking:
             self.thresholds = thresholds
         for key, value in results.items():
-            name = f"{'test' if trainer.testing else 'val'}/{key}"
+            name = f"{self._split}/{key}"
             # The value is the same everywhere already, so its maximum is exact.
             self.log(name, value, prog_bar=key == "fmax", sync_dist=True, reduce_fx="max")
 
@@ -110,5 +127,25 @@ class MultiLabelTask(Task):
     on_test_epoch_end = on_validation_epoch_end
 
     @property
+    def _split(self) -> str:
+        return "test" if self.trainer.testing else "val"
+
+    @property
+    def _choosing(self) -> bool:
+        """Whether this pass makes the choices that belong to validation, or applies them."""
+        return self.trainer.state.fn == "fit" or not (self.thresholds or self.trainer.testing)
+
+    @property
     def _scoring_device(self) -> torch.device:
         return torch.device("cpu") if self.device.type == "mps" else self.device  # No float64.
+
+
+def _commonest(schema: Schema, count: int | None) -> tuple[Poset, Tensor]:
+    """The order on the ``count`` commonest labels, which is down-closed, and their columns."""
+    poset = schema.poset
+    if count is None or count >= len(poset):
+        return poset, torch.arange(len(poset))
+    if count < 1:
+        raise ValueError(f"max_labels must be positive, got {count}")
+    columns = np.sort(np.lexsort((poset.ranks, -schema.frequencies.numpy()))[:count])
+    return poset.restrict([poset.elements[i] for i in columns]), torch.from_numpy(columns)

@@ -10,6 +10,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
 from poset_sol.io.predictions import Format, prediction_writer
+from poset_sol.tasks.homology import HomologyTask
 from poset_sol.tasks.scores import DEFAULT_THRESHOLD
 from poset_sol.tasks.task import Records, Task
 
@@ -26,6 +27,7 @@ def predict_file(
     threshold: bool = False,
     top_k: int | None = None,
     most_specific: bool = False,
+    network_only: bool = False,
     author: str = "poset_sol",
     model_number: int = 1,
     keywords: Sequence[str] = (),
@@ -43,6 +45,7 @@ def predict_file(
         top_k: Write at most this many labels a sample.
         most_specific: Leave out the labels that another implies. Without min_score, this sets
             threshold.
+        network_only: Leave out the votes of a model with homology; DIAMOND is then not needed.
         author: The team, in a classic CAFA submission.
         model_number: The model's number there.
         keywords: The method's keywords there.
@@ -51,6 +54,8 @@ def predict_file(
         raise ValueError("give --threshold or --min_score, not both")
     if hasattr(trainer.strategy.launcher, "_start_method"):  # Its workers would copy our file.
         raise ValueError("predict cannot spawn or fork its processes; use --trainer.strategy ddp")
+    if network_only and isinstance(model, HomologyTask):
+        model = model.network()
     schema = model.schema
     cuts = [model.thresholds.get(part, DEFAULT_THRESHOLD) for part in schema.parts]
     threshold = threshold or (most_specific and min_score is None)

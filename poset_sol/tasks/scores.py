@@ -27,9 +27,9 @@ class NamespaceScores(nn.Module):
         self.f1_at_half = F1(0.5, terms=terms, exclude=exclude)
         self.samples = _total()
 
-    def update(self, probabilities: Tensor, batch: Batch) -> None:
+    def update(self, probabilities: Tensor, batch: Batch, only_fmax: bool = False) -> None:
         known = batch.known[:, self.part]
-        for metric in (self.fmax, self.f1_at_half):
+        for metric in [self.fmax] if only_fmax else [self.fmax, self.f1_at_half]:
             metric.update(
                 probabilities[known], batch.target[known], batch.missing[known, self.part]
             )

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from poset_sol.datamodules.batching import scoring_batches
 from poset_sol.datamodules.classes import class_path
+from poset_sol.datamodules.inputs import Inputs
 from poset_sol.datamodules.schema import Schema
 from poset_sol.tasks.checkpoint import FORMAT_VERSION, load_model, read_checkpoint
 from poset_sol.tasks.specs import Spec, build, describe, differences
@@ -130,12 +131,12 @@ class Task(LightningModule):
         """Take the encoder's weights from a checkpoint, whatever that one's labels and head."""
         checkpoint = read_checkpoint(path)
         saved = checkpoint["poset_sol"]
-        theirs = {"inputs": saved["schema"]["inputs"], **saved["model"]["init_args"]}
-        ours = {"inputs": self.schema.inputs.to_dict(), **self.settings}
-        for part in ("inputs", "encoder"):
-            for key, there, here in differences(theirs[part], ours[part], part):
-                if "dropout" not in key:
-                    raise ValueError(f"{path} has {key} = {there}, but this model has {here}")
+        if (inputs := Inputs.from_dict(saved["schema"]["inputs"])) != self.schema.inputs:
+            raise ValueError(f"{path} reads {inputs}, but this model reads {self.schema.inputs}")
+        theirs = saved["model"]["init_args"]["encoder"]
+        for key, there, here in differences(theirs, self.settings["encoder"], "encoder"):
+            if "dropout" not in key:
+                raise ValueError(f"{path} has {key} = {there}, but this model has {here}")
         self._warn_of_leaks(saved["schema"]["training_digest"], f"The encoder of {path}")
         weights = checkpoint["state_dict"].items()
         self.encoder.load_state_dict(
@@ -164,7 +165,7 @@ class Task(LightningModule):
             raise ValueError("expected a list of samples, got one string")
         training = self.training
         try:
-            return self.eval()._probabilities(samples).cpu()
+            return self.eval()._score(samples).cpu()
         finally:
             self.train(training)
 
@@ -172,16 +173,21 @@ class Task(LightningModule):
         """The ids and probabilities of a window, which all processes are given and share out."""
         trainer = self.trainer
         samples = [sample for _, sample in window]
-        scores = self._probabilities(samples, trainer.global_rank, trainer.world_size)
+        order = np.argsort([-self.schema.inputs.size(sample) for sample in samples], kind="stable")
+        share = order[trainer.global_rank :: trainer.world_size]
+        scores = torch.zeros(len(samples), self.schema.poset.num_nodes, device=self.device)
+        scores[share] = self._score([samples[row] for row in share])
         return [name for name, _ in window], trainer.strategy.reduce(scores, reduce_op="sum").cpu()
 
-    def _probabilities(self, samples: Sequence[Any], rank: int = 0, world_size: int = 1) -> Tensor:
-        """Every sample's row, left at zero where it falls to another process."""
+    def _score(self, samples: Sequence[Any]) -> Tensor:
+        return self._probabilities(samples, self.schema.inputs.prepare(samples, self.device))
+
+    def _probabilities(self, samples: Sequence[Any], prepared: Sequence[Any]) -> Tensor:
         inputs = self.schema.inputs
         sizes = np.array([inputs.size(sample) for sample in samples], np.int64)
         scores = torch.zeros(len(samples), self.schema.poset.num_nodes, device=self.device)
-        for rows in scoring_batches(sizes, _PREDICT_BATCH)[rank::world_size]:
-            batch = inputs.collate([samples[row] for row in rows]).to(self.device)
+        for rows in scoring_batches(sizes, _PREDICT_BATCH):
+            batch = inputs.collate([prepared[row] for row in rows]).to(self.device)
             scores[rows] = self(
                 batch.to(self.dtype) if batch.is_floating_point() else batch
             ).float()
