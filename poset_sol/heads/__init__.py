@@ -4,5 +4,6 @@ from poset_sol.heads.convolutional import ConvolutionalHead, LatticeHead
 from poset_sol.heads.flat import FlatHead
 from poset_sol.heads.frequency import FrequencyHead
 from poset_sol.heads.head import Head
+from poset_sol.heads.tail_gnn import TailGNNHead
 
-__all__ = ["ConvolutionalHead", "FlatHead", "FrequencyHead", "Head", "LatticeHead"]
+__all__ = ["ConvolutionalHead", "FlatHead", "FrequencyHead", "Head", "LatticeHead", "TailGNNHead"]

@@ -57,10 +57,20 @@ class ConvolutionalHead(Head):
         self.readout = nn.Linear(width, 1)
 
     def scores(self, features: Tensor) -> Tensor:
-        x = self.project(features).unflatten(-1, (-1, self.channels))
-        for layer, skip in zip(self.layers, self.skips, strict=True):
+        return self._read(self._signal(features))
+
+    def _signal(self, features: Tensor) -> Tensor:
+        return self.project(features).unflatten(-1, (-1, self.channels))
+
+    def _read(self, x: Tensor) -> Tensor:
+        """Apply the layers and the readout, which leaves one value in place of the channels."""
+        *inner, (last, last_skip) = zip(self.layers, self.skips, strict=True)
+        for layer, skip in inner:
             x = skip(x) + layer(x).relu()
-        return self.readout(x).squeeze(-1)
+        # The last skip and the readout are both linear: joined, they spare a wide signal.
+        weight = self.readout.weight[0]
+        joined = weight @ last_skip.weight if isinstance(last_skip, nn.Linear) else weight
+        return last(x).relu() @ weight + x @ joined + self.readout.bias
 
 
 class LatticeHead(ConvolutionalHead):

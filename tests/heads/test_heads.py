@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from poset_sol.heads import ConvolutionalHead, FlatHead, FrequencyHead, LatticeHead
+from poset_sol.heads import ConvolutionalHead, FlatHead, FrequencyHead, LatticeHead, TailGNNHead
 from poset_sol.order import Poset
 
 POSET = Poset.from_edges(map(tuple, ["ra", "rb", "ac", "bc", "ad"]), elements=list("cadrb"))
@@ -18,6 +18,8 @@ HEADS = [
     LatticeHead,
     partial(LatticeHead, operation="join", domain="lattice", depth=2, width=9),
     partial(LatticeHead, operation="both", hops=1, consistency="conditional"),
+    TailGNNHead,
+    partial(TailGNNHead, aggregation="attention", depth=2),
 ]
 
 
@@ -80,6 +82,15 @@ def test_any_layer_fits_in_and_the_skip_path_survives_a_dead_one():
     head, features = ConvolutionalHead(4, POSET, Dead, channels=3, width=3), torch.randn(2, 4)
     expected = head.readout(head.project(features).view(2, 5, 3))[..., 0]
     torch.testing.assert_close(head(features), expected)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_the_head_is_its_formula(depth):
+    head, features = ConvolutionalHead(4, POSET, torch.nn.Linear, depth=depth), torch.randn(2, 3, 4)
+    x = head.project(features).view(2, 3, 5, 9)
+    for layer, skip in zip(head.layers, head.skips, strict=True):
+        x = skip(x) + layer(x).relu()
+    torch.testing.assert_close(head(features), head.readout(x)[..., 0])
 
 
 def test_importing_heads_and_encoders_loads_neither_lightning_nor_pyg():
