@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from poset_sol.nn.scaling import check_memory, spectral_scale
 from poset_sol.order import Poset
 from poset_sol.transform import Backend, ops, program_of
-from poset_sol.transform.program import as_batch, from_batch
+from poset_sol.transform.program import as_batch
 
 Domain = Literal["spectral", "lattice"]
 Weights = Literal["full", "depthwise", "low_rank", "by_rank"]
@@ -129,8 +129,9 @@ class MeetConv(nn.Module):
             self.bias.zero_()
 
     def forward(self, x: Tensor) -> Tensor:
-        dtype = self.program.precision(torch.promote_types(x.dtype, self.weight.dtype))
-        signal = as_batch(x, self.program.size, dtype)
+        own = self.weight.dtype
+        signal = as_batch(x, self.program.size, own if own == torch.float64 else x.dtype)
+        dtype = signal.dtype
         if x.shape[-1] != self.in_channels:
             raise ValueError(f"Expected {self.in_channels} channels, got {x.shape[-1]}.")
         base = None if self.base is None else self.base.to(dtype)
@@ -142,8 +143,8 @@ class MeetConv(nn.Module):
                 inner = self._convolve(signal @ self.analysis.to(dtype), None, None)
                 y = nn.functional.linear(inner, self.synthesis.to(dtype).T, bias)
                 y = y if base is None else y + signal @ base
-        y = from_batch(y, x)
-        return y.to(x.dtype) if x.dtype == self.weight.dtype else y
+        y = y.to(own) if x.dtype == own != dtype else y
+        return y if x.dim() == 3 else y.view(*x.shape[:-1], self.out_channels)
 
     def frequency_response(self) -> Tensor:
         """The response :math:`H` that the layer applies, as ``[num_nodes, in, out]``."""
@@ -157,18 +158,22 @@ class MeetConv(nn.Module):
         return self.poset
 
     def _convolve(self, x: Tensor, base: Tensor | None, bias: Tensor | None) -> Tensor:
-        weight: Tensor | None = self.weight.to(x.dtype)
-        assert weight is not None
-        shared = weight.new_zeros(1, *weight.shape[1:]) if base is None else base[None]
-        index = None
+        derived = self.domain == "lattice" or self.band is not None
+        if derived and self.program.wide and x.dtype != torch.float64:
+            # The order would amplify the rounding of a response that is computed here.
+            base, bias = (None if tensor is None else tensor.double() for tensor in (base, bias))
+            return self._convolve(x.double(), base, bias).float()
+        bank = self.weight.to(x.dtype)
+        shared = bank.new_zeros(1, *bank.shape[1:]) if base is None else base[None]
+        weight, band = None, None
         if self.domain == "lattice":
-            weight = self._transform(self._on_elements(weight), inverse=False)
-        elif self.band is not None:
-            weight, shared, index = None, shared.add(weight, alpha=self.scale), self.band
-        steps, transposed = self.program.steps, self.program.transposed
-        return ops.convolve(
-            x, weight, shared, index, bias, self.scale, steps, transposed, self.backend
-        )
+            weight = self._transform(self._on_elements(bank), inverse=False)
+        elif self.band is None:
+            weight = bank
+        else:
+            shared, band = shared.add(bank, alpha=self.scale), self.band
+        program = self.program.steps, self.program.transposed, self.program.wide
+        return ops.convolve(x, weight, shared, band, bias, self.scale, *program, self.backend)
 
     def _on_elements(self, weight: Tensor) -> Tensor:
         if self.band is not None:
@@ -185,12 +190,12 @@ class MeetConv(nn.Module):
 
     def _identity(self) -> Tensor:
         """The filter whose response is one everywhere: on an order with a top, a unit there."""
-        ones = torch.ones(1, self.program.size, 1, dtype=torch.float64, device="cpu")
+        ones = torch.ones(1, self.program.size, 1, dtype=torch.float32, device="cpu")
         return self.program.run(ones, inverse=True, transposed=True).flatten()
 
     def _written_out(self, domain: str) -> Tensor:
         check_memory(self.poset, (self.in_channels, self.out_channels))
-        dtype = self.program.precision(self.weight.dtype)
+        dtype = torch.promote_types(self.weight.dtype, torch.float32)
         bank = self._on_elements(self.weight.to(dtype)) * self.scale
         if domain != self.domain:
             bank = self._transform(bank, inverse=domain == "lattice")
@@ -200,8 +205,7 @@ class MeetConv(nn.Module):
         if self.base is not None:
             unit = self._identity().to(bank) if domain == "lattice" else bank.new_ones(1)
             bank = bank + unit.view(-1, *[1] * self.base.dim()) * self.base
-        bank = bank.diag_embed() if self.weights == "depthwise" else bank
-        return bank.to(torch.promote_types(self.weight.dtype, torch.float32))
+        return bank.diag_embed() if self.weights == "depthwise" else bank
 
     def get_extra_state(self) -> Tensor:
         """``scale`` is measured, so the weights mean the same only together with it."""

@@ -36,5 +36,6 @@ def check_memory(poset: Poset, shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"A filter bank of {' x '.join(map(str, shape))} on {poset!r} has {count:,} weights and"
             f" needs {needed:,.0f} GiB to train; this machine has {memory:,.0f} GiB. Use fewer"
-            ' channels, weights="depthwise", "low_rank" or "by_rank", or a smaller order (max_size).'
+            ' channels, weights="depthwise", "low_rank" or "by_rank", or a smaller order'
+            " (max_size)."
         )

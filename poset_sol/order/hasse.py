@@ -210,7 +210,7 @@ def _has_meets(h: Hasse, rank: Array) -> bool:
             lower = h.down[h.down_ptr[node] : h.down_ptr[node + 1]]
             best, floor = meet[lower[0]], size
             for cover in lower:
-                floor = min(floor, rank[meet[cover]])
+                floor = min(floor, int(rank[meet[cover]]))
                 if rank[meet[cover]] > rank[best]:
                     best = meet[cover]
             mark += 1

@@ -1,9 +1,14 @@
 """The one way this package compiles a function with numba."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
+
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
@@ -11,6 +16,8 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
 
     numba stores it beside the source or, for a read-only install, in the user's cache folder.
     """
+    # numba checks only the function's own file, though the cached code includes all it calls.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
         return numba.njit(function, cache=True, **options)
@@ -24,13 +31,19 @@ def jit_parallel(function: Callable[..., Any]) -> Any:
 
 
 def jit_inner(function: Callable[..., Any]) -> Any:
-    """:func:`jit` for a function that allocates nothing.
+    """:func:`jit` for a function that allocates nothing and that only compiled code calls.
 
     It skips reference counting, for which threads that share an array would contend.
     """
-    return jit(function, _nrt=False)
+    return jit(function, **_INNER)
 
 
 def jit_inline(function: Callable[..., Any]) -> Any:
     """:func:`jit_inner` for a few lines that are pasted into their callers."""
-    return jit(function, _nrt=False, forceinline=True)
+    return jit(function, forceinline=True, **_INNER)
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("hasse.py")]
+    return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"

@@ -36,7 +36,7 @@ def _build(
     key: Tensor, butterfly: bool, size: int, inverse: bool, dtype: torch.dtype, device: torch.device
 ) -> Tensor:
     identity = torch.eye(size, dtype=dtype, device="cpu")[None]
-    return cpu.transform(identity, None if butterfly else key, inverse, False)[0].to(device)
+    return cpu.transform(identity, None if butterfly else key, inverse, False, True)[0].to(device)
 
 
 @lru_cache(2)

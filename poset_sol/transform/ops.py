@@ -1,7 +1,7 @@
 """The ``torch.library`` operators, their gradients, and the choice of a backend.
 
 Signals are ``[batch, size, channels]`` in float32 or float64. ``steps`` is a program's, or ``None``
-for the butterfly.
+for the butterfly. ``wide`` computes in float64 whatever the type of the tensors.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,11 @@ from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
+from torch._C._functorch import peek_interpreter_stack
+from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 Backend = Literal["auto", "numba", "triton", "torch", "dense"]
+Gradients = tuple[Tensor | None, ...]
 
 # On an accelerator, one matrix product replaces a few launches for each level of the program.
 _AUTO_DENSE_SIZE = 512
@@ -44,16 +47,92 @@ def _choose(backend: str, x: Tensor) -> Any:
     return _load(backend, x.is_cpu)
 
 
-def _define(name: str, schema: str, fake: Callable[..., Any]) -> Any:
+def _is_eager(x: Tensor) -> bool:
+    """Whether nothing is tracing. The dispatcher then only adds time, much of a small call's."""
+    if torch.compiler.is_compiling() or type(x) is not Tensor or x.is_meta:
+        return False
+    return not (_get_current_dispatch_mode() or torch.jit.is_tracing() or peek_interpreter_stack())
+
+
+def _define(
+    name: str,
+    schema: str,
+    fake: Callable[..., Any],
+    save: Callable[..., None] | None = None,
+    gradient: Callable[..., Gradients] | None = None,
+) -> Callable[..., Any]:
     """An operator that calls the backend's function of that name. ``backend`` is its last input."""
 
-    def call(*args: Any) -> Any:
+    def direct(*args: Any) -> Any:
         return getattr(_choose(args[-1], args[0]), name)(*args[:-1])
 
     _library.define(name + schema, tags=torch.Tag.pt2_compliant_tag)
-    _library.impl(name, call, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"poset_sol::{name}", fake, lib=_library)
-    return getattr(torch.ops.poset_sol, name).default
+    _library.impl(name, direct, "CompositeExplicitAutograd")
+    operator, eager = getattr(torch.ops.poset_sol, name).default, direct
+    torch.library.register_fake(operator, fake, lib=_library)
+    if save and gradient:
+        torch.library.register_autograd(operator, gradient, setup_context=save, lib=_library)
+
+        def forward(ctx: Any, *args: Any) -> Tensor:
+            save(ctx, args, None)
+            return direct(*args)
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(gradient)}
+        function: Any = type(name.title(), (torch.autograd.Function,), methods)
+        eager = function.apply
+    return lambda *args: eager(*args) if _is_eager(args[0]) else operator(*args)
+
+
+def _save_transform(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
+    ctx.save_for_backward(inputs[1])
+    ctx.options = inputs[2:]
+
+
+def _transform_gradient(ctx: Any, grad: Tensor) -> Gradients:
+    inverse, transposed, *rest = ctx.options
+    return transform(grad, *ctx.saved_tensors, inverse, not transposed, *rest), *[None] * 5
+
+
+transform = _define(
+    "transform",
+    "(Tensor x, Tensor? steps, bool inverse, bool transposed, bool wide, str backend) -> Tensor",
+    lambda x, *_: x.new_empty(x.shape),
+    _save_transform,
+    _transform_gradient,
+)
+
+
+def _save_convolve(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
+    x, weight, shared, band, _, scale, steps, *options = inputs
+    ctx.save_for_backward(x, weight, shared, band, steps)
+    ctx.options = scale, *options
+
+
+def _convolve_gradient(ctx: Any, grad: Tensor) -> Gradients:
+    *operands, steps = ctx.saved_tensors
+    scale, transposed, wide, backend = ctx.options
+    wanted = ctx.needs_input_grad
+    args: Any = grad, *operands, scale, steps, transposed, wide, wanted[0], wanted[1] or wanted[2]
+    if torch.is_grad_enabled():  # The fused operator has no gradient of its own.
+        from poset_sol.transform.staged import convolve_gradients
+
+        grads = convolve_gradients(lambda *inputs: transform(*inputs, False, backend), *args)
+    else:
+        grads = convolve_backward(*args, backend)
+    every = (*grads[:3], None, grads[3], *[None] * 5)
+    return tuple(value if needed else None for value, needed in zip(every, wanted, strict=True))
+
+
+# Z (H * M x) + bias, where H[p] = shared[band[p]] + scale * weight[p], and no band means 0.
+# Each H[p] is [in, out], or a diagonal [channels].
+convolve = _define(
+    "convolve",
+    "(Tensor x, Tensor? weight, Tensor shared, Tensor? band, Tensor? bias, float scale,"
+    " Tensor? steps, bool transposed, bool wide, str backend) -> Tensor",
+    lambda x, weight, shared, *_: x.new_empty((*x.shape[:2], shared.shape[-1])),
+    _save_convolve,
+    _convolve_gradient,
+)
 
 
 def _fake_gradients(
@@ -65,69 +144,18 @@ def _fake_gradients(
     return tuple(x.new_empty(shape) for shape in shapes)
 
 
-transform = _define(
-    "transform",
-    "(Tensor x, Tensor? steps, bool inverse, bool transposed, str backend) -> Tensor",
-    lambda x, *_: x.new_empty(x.shape),
-)
-# Z (H * M x) + bias, where H[p] = shared[index[p]] + scale * weight[p], and no index means 0.
-# Each H[p] is [in, out], or a diagonal [channels].
-convolve = _define(
-    "convolve",
-    "(Tensor x, Tensor? weight, Tensor shared, Tensor? index, Tensor? bias, float scale,"
-    " Tensor? steps, bool transposed, str backend) -> Tensor",
-    lambda x, weight, shared, *_: x.new_empty((*x.shape[:2], shared.shape[-1])),
-)
 # The gradients of x, weight, shared and bias. A large one that is not asked for comes back empty.
 convolve_backward = _define(
     "convolve_backward",
-    "(Tensor grad, Tensor x, Tensor? weight, Tensor shared, Tensor? index, float scale,"
-    " Tensor? steps, bool transposed, bool for_input, bool for_filter, str backend)"
+    "(Tensor grad, Tensor x, Tensor? weight, Tensor shared, Tensor? band, float scale,"
+    " Tensor? steps, bool transposed, bool wide, bool for_input, bool for_filter, str backend)"
     " -> (Tensor, Tensor, Tensor, Tensor)",
     _fake_gradients,
 )
-# For each element, the index of the largest value at or above it, or the smallest at or below.
+
+# For each element, where the largest value at or above it lies, or the smallest at or below it.
 locate = _define(
     "locate",
     "(Tensor x, Tensor steps, bool above, str backend) -> Tensor",
     lambda x, *_: x.new_empty(x.shape, dtype=torch.int64),
-)
-
-
-def _save_transform(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[1])
-    ctx.options = inputs[2:]
-
-
-def _transform_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    inverse, transposed, backend = ctx.options
-    return transform(grad, *ctx.saved_tensors, inverse, not transposed, backend), *[None] * 4
-
-
-def _save_convolve(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, weight, shared, index, _, scale, steps, transposed, backend = inputs
-    ctx.save_for_backward(x, weight, shared, index, steps)
-    ctx.options = scale, transposed, backend
-
-
-def _convolve_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    *operands, steps = ctx.saved_tensors
-    scale, transposed, backend = ctx.options
-    wanted = ctx.needs_input_grad
-    args = grad, *operands, scale, steps, transposed, wanted[0], wanted[1] or wanted[2]
-    if torch.is_grad_enabled():  # The fused operator has no gradient of its own.
-        from poset_sol.transform.staged import convolve_gradients
-
-        grads = convolve_gradients(lambda *inputs: transform(*inputs, backend), *args)
-    else:
-        grads = convolve_backward(*args, backend)
-    every = (*grads[:3], None, grads[3], *[None] * 4)
-    return tuple(value if needed else None for value, needed in zip(every, wanted, strict=True))
-
-
-torch.library.register_autograd(
-    transform, _transform_gradient, setup_context=_save_transform, lib=_library
-)
-torch.library.register_autograd(
-    convolve, _convolve_gradient, setup_context=_save_convolve, lib=_library
 )

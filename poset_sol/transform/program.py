@@ -13,8 +13,7 @@ from poset_sol.order.families import Powerset, Product
 from poset_sol.order.poset import Dual, Poset
 from poset_sol.transform import ops
 
-# Half the relative error that is promised, since other signals than the probes may do worse.
-FLOAT32_TOLERANCE = 5e-5
+FLOAT32_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +40,14 @@ class Program:
         self, x: Tensor, inverse: bool = False, transposed: bool = False, backend: str = "auto"
     ) -> Tensor:
         """Apply ``Z`` or its inverse, or their transposes, along the last axis but one."""
-        flat = as_batch(x, self.size, self.precision(x.dtype))
-        y = ops.transform(flat, self.steps, inverse, transposed != self.transposed, backend)
-        return from_batch(y, x)
+        flat, transposed = as_batch(x, self.size, x.dtype), transposed != self.transposed
+        y = ops.transform(flat, self.steps, inverse, transposed, self.wide, backend)
+        return y if x.dim() == 3 else y.view(x.shape)
 
-    def precision(self, dtype: torch.dtype) -> torch.dtype:
-        """The type to compute in: at least float32, and float64 where that is too coarse."""
-        coarse = self.error > FLOAT32_TOLERANCE
-        return torch.float64 if coarse or dtype == torch.float64 else torch.float32
+    @property
+    def wide(self) -> bool:
+        """Whether float32 is too coarse, so that the steps always run in float64."""
+        return self.error > FLOAT32_TOLERANCE
 
     def zeta_steps(self) -> np.ndarray:
         """The steps of this order's own ``Z``, written out."""
@@ -73,20 +72,13 @@ class Program:
 
 
 def as_batch(x: Tensor, size: int, dtype: torch.dtype) -> Tensor:
-    """A signal in the form that the operators take."""
+    """A signal as the operators take it: three axes, in float64 if ``dtype`` is, or float32."""
     if x.dim() < 2 or x.shape[-2] != size:
         raise ValueError(f"Expected the shape [..., {size}, channels], got {list(x.shape)}.")
     if x.is_complex():
         raise ValueError(f"Expected a real signal, got {x.dtype}.")
-    return (
-        x.to(dtype) if x.dim() == 3 else x.to(dtype).reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
-    )
-
-
-def from_batch(y: Tensor, x: Tensor) -> Tensor:
-    """An operator's result with the leading axes of ``x``, and its type if that is wide enough."""
-    y = y.to(torch.float64 if x.dtype == torch.float64 else torch.float32)
-    return y if x.dim() == 3 else y.view(*x.shape[:-1], y.shape[-1])
+    x = x.double() if dtype == torch.float64 else x.float()
+    return x if x.dim() == 3 else x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
 
 
 def program_of(poset: Poset) -> Program:
@@ -139,8 +131,12 @@ def _float32_error(program: Program) -> float:
     x[0] -= 0.5
     signal, worst = torch.from_numpy(x), 0.0
     for inverse, transposed in (False, False), (False, True), (True, False), (True, True):
-        spectrum = transform(signal, program.steps, inverse, transposed).mul_(0.7)
-        error = transform(spectrum, program.steps, not inverse, transposed).div_(0.7).sub_(signal)
+        spectrum = transform(signal, program.steps, inverse, transposed, False).mul_(0.7)
+        error = (
+            transform(spectrum, program.steps, not inverse, transposed, False)
+            .div_(0.7)
+            .sub_(signal)
+        )
         relative = error.norm(dim=1) / signal.norm(dim=1)
         worst = max(worst, float(relative.nan_to_num(torch.inf).max()))
     return worst

@@ -3,6 +3,7 @@
 import numpy as np
 
 from poset_sol.order.hasse import Hasse
+from poset_sol.order.jit import jit
 from poset_sol.order.limits import check_size
 from poset_sol.order.poset import Poset
 from poset_sol.transform.outcome import DONE, OUT_OF_TIME
@@ -10,9 +11,27 @@ from poset_sol.transform.substitution import substitution
 from poset_sol.transform.sweep import sweep
 
 MAX_STEPS = 2**27
+_WINDOW = 1024  # Steps move no further than this, so that they keep their locality.
 
 
 def shortest_steps(poset: Poset) -> np.ndarray:
+    """The shortest program found, ordered so that a processor can overlap neighbouring steps."""
+    steps = np.ascontiguousarray(_race(poset))
+    return steps[np.argsort(_turns(steps, poset.num_nodes), kind="stable")]
+
+
+@jit
+def _turns(steps: np.ndarray, size: int) -> np.ndarray:
+    """Each step's earliest turn after those that share an element with it, within its window."""
+    latest, turns = np.zeros(size, np.int64), np.empty(len(steps), np.int64)
+    for step in range(len(steps)):
+        target, source = steps[step, 0], steps[step, 1]
+        turn = max(latest[target], latest[source], step - step % _WINDOW) + 1
+        turns[step] = latest[target] = latest[source] = turn
+    return turns
+
+
+def _race(poset: Poset) -> np.ndarray:
     """Try each method on the order and on its dual, with a work budget that grows until one ends.
 
     Each is quick on some orders and quadratic on others, so none may run on unchecked.
@@ -34,9 +53,9 @@ def shortest_steps(poset: Poset) -> np.ndarray:
                 steps = flat.reshape(-1, 3)
                 best = steps[::-1, [1, 0, 2]] if dual else steps
                 if len(best) == covers:  # No program has fewer steps than there are covers.
-                    return best.copy()
+                    return best
         budget *= 8
-    return _direct_sums(poset.hasse) if best is None else best.copy()
+    return _direct_sums(poset.hasse) if best is None else best
 
 
 def _direct_sums(hasse: Hasse) -> np.ndarray:

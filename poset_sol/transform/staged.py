@@ -23,28 +23,32 @@ class Staged:
         kernels = import_module("poset_sol.transform.gpu") if backend == "triton" else plain
         self.run = kernels.run
 
-    def transform(self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool) -> Tensor:
-        return self._stage(x, steps, inverse, transposed).contiguous()
+    def transform(
+        self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, wide: bool
+    ) -> Tensor:
+        return _like(x, self._stage(x.double() if wide else x, steps, inverse, transposed))
 
     def convolve(
         self,
         x: Tensor,
         weight: Tensor | None,
         shared: Tensor,
-        index: Tensor | None,
+        band: Tensor | None,
         bias: Tensor | None,
         scale: float,
         steps: Tensor | None,
         transposed: bool,
+        wide: bool,
     ) -> Tensor:
-        maps = response(weight, shared, index, scale, x.shape[1])
+        signal, shared = (x.double(), shared.double()) if wide else (x, shared)
+        maps = response(weight, shared, band, scale, x.shape[1])
         with true_precision(x.device):
             if self.dense:
-                y = dense.convolve(x, maps, steps, transposed)
+                y = dense.convolve(signal, maps, steps, transposed)
             else:
-                mixed = _mix(self._stage(x, steps, True, transposed), maps)
+                mixed = _mix(self._stage(signal, steps, True, transposed), maps)
                 y = self._stage(mixed, steps, False, transposed, copy=False)
-        return y.contiguous() if bias is None else torch.add(y, bias, out=y.new_empty(y.shape))
+        return _like(x, y) if bias is None else torch.add(y, bias, out=x.new_empty(y.shape))
 
     def convolve_backward(self, grad: Tensor, *args: object) -> tuple[Tensor, ...]:
         grads = convolve_gradients(self._stage, grad, *args)  # type: ignore[arg-type]
@@ -73,10 +77,10 @@ class Staged:
 
 
 def response(
-    weight: Tensor | None, shared: Tensor, index: Tensor | None, scale: float, size: int
+    weight: Tensor | None, shared: Tensor, band: Tensor | None, scale: float, size: int
 ) -> Tensor:
     """Every element's map, written out."""
-    maps = shared.expand(size, *shared.shape[1:]) if index is None else shared[index]
+    maps = shared.expand(size, *shared.shape[1:]) if band is None else shared[band]
     return maps if weight is None else maps.add(weight, alpha=scale)
 
 
@@ -86,19 +90,23 @@ def convolve_gradients(
     x: Tensor,
     weight: Tensor | None,
     shared: Tensor,
-    index: Tensor | None,
+    band: Tensor | None,
     scale: float,
     steps: Tensor | None,
     transposed: bool,
+    wide: bool,
     for_input: bool,
     for_filter: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The backward operator, itself differentiable if ``transform`` is."""
+    dtype, bias_grad = x.dtype, grad.sum((0, 1))
+    if wide:
+        grad, x, shared = grad.double(), x.double(), shared.double()
     x_grad, weight_grad, shared_grad = x.new_empty(0), x.new_empty(0), x.new_zeros(shared.shape)
     with true_precision(x.device):
         source = transform(grad, steps, False, not transposed)
         if for_input:
-            maps = response(weight, shared, index, scale, x.shape[1])
+            maps = response(weight, shared, band, scale, x.shape[1])
             mixed = _mix(source, maps.mT if maps.dim() == 3 else maps)
             x_grad = transform(mixed, steps, True, not transposed)
         if for_filter:
@@ -107,14 +115,14 @@ def convolve_gradients(
                 total = (spectrum * source).sum(0)
             else:
                 total = spectrum.permute(1, 2, 0) @ source.transpose(0, 1)
-            if index is None:
+            if band is None:
                 shared_grad = total.sum(0, keepdim=True)
             else:  # Unlike index_add_, a product is deterministic on a GPU.
-                members = torch.arange(len(shared), device=x.device)[:, None] == index
+                members = torch.arange(len(shared), device=x.device)[:, None] == band
                 shared_grad = (members.to(x.dtype) @ total.flatten(1)).view(shared.shape)
             if weight is not None:
                 weight_grad = total * scale
-    return x_grad, weight_grad, shared_grad, grad.sum((0, 1))
+    return x_grad.to(dtype), weight_grad.to(dtype), shared_grad.to(dtype), bias_grad
 
 
 @contextmanager
@@ -131,6 +139,10 @@ def true_precision(device: torch.device) -> Iterator[None]:
     finally:
         if lowered:
             setting.fp32_precision = before
+
+
+def _like(x: Tensor, y: Tensor) -> Tensor:
+    return y.to(x.dtype, memory_format=torch.contiguous_format).contiguous()
 
 
 def _mix(spectrum: Tensor, maps: Tensor) -> Tensor:

@@ -49,7 +49,7 @@ def substitution(h: Hasse, max_steps: int, budget: int) -> tuple[int, Array]:
                     marks[source], passed[source] = target, 0
                     heapq.heappush(frontier, np.int32(-h.position[source]))
                 passed[source] += steps[step + 2]
-            budget -= 8 + max(last[node] - first[node], 0) // 3
+            budget -= 8 + len(range(first[node], last[node], 3))
             head = False
         last[target] = end
         if budget < 0:

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 
 import numpy as np
@@ -27,22 +28,31 @@ def randomised(conv):
     return conv
 
 
+def output_and_gradients(function, conv, x):
+    x = x.detach().to(conv.weight).requires_grad_()
+    y = function(conv, x)
+    grad = torch.randn(y.shape, generator=torch.Generator().manual_seed(1))
+    return y, *torch.autograd.grad(y, [x, *conv.parameters()], grad.to(y))
+
+
 def assert_same_with_gradients(conv, x, definition, tolerance=1e-9):
-    inputs = [x.requires_grad_(), *conv.parameters()]
-    actual, expected = conv(x), definition(x) + (0 if conv.bias is None else conv.bias)
-    grad = torch.randn_like(expected)
-    gradients = (torch.autograd.grad(y, inputs, grad) for y in (actual, expected))
-    for a, b in [(actual, expected), *zip(*gradients, strict=True)]:
+    """``definition(conv, x)`` is computed in float64 and leaves the bias out."""
+
+    def with_bias(conv, x):
+        return definition(conv, x) + (0 if conv.bias is None else conv.bias)
+
+    actual = output_and_gradients(type(conv).__call__, conv, x)
+    expected = output_and_gradients(with_bias, copy.deepcopy(conv).double(), x)
+    for a, b in zip(actual, expected, strict=True):
         assert a.shape == b.shape
         assert (a - b).norm() <= tolerance * (1 + b.norm())
 
 
-def spectral_definition(conv, leq):
+def spectral_definition(leq):
     zeta = torch.tensor(leq.T, dtype=torch.float64)
     moebius = zeta.inverse().round()
-    return lambda x: (
-        zeta
-        @ torch.einsum("bni,nio->bno", moebius @ x.double(), conv.frequency_response().double())
+    return lambda conv, x: (
+        zeta @ torch.einsum("bni,nio->bno", moebius @ x, conv.frequency_response())
     )
 
 
@@ -55,7 +65,9 @@ def test_on_a_semilattice_it_is_the_sum_of_shifts(weights, order, options, join)
     conv = randomised(layer(poset, 3, outputs, weights=weights, **options)).double()
     leq = oracles.leq_matrix(size, edges)
     x = torch.randn(2, size, 3, dtype=torch.float64)
-    assert_same_with_gradients(conv, x, lambda x: oracles.meet_convolution(leq, conv.filter(), x))
+    assert_same_with_gradients(
+        conv, x, lambda conv, x: oracles.meet_convolution(leq, conv.filter(), x)
+    )
 
 
 @pytest.mark.parametrize("backend", ["numba", "torch", "dense"])
@@ -66,7 +78,7 @@ def test_on_any_poset_it_is_the_spectral_product(backend, order, options, weight
     layer, leq = (JoinConv, leq.T) if join else (MeetConv, leq)
     conv = randomised(layer(poset, 2, 2, weights=weights, backend=backend, **options)).double()
     x = torch.randn(3, size, 2, dtype=torch.float64)
-    assert_same_with_gradients(conv, x, spectral_definition(conv, leq))
+    assert_same_with_gradients(conv, x, spectral_definition(leq))
     response = torch.einsum("pq,qio->pio", torch.tensor(leq).double(), conv.filter())
     torch.testing.assert_close(conv.frequency_response(), response)
     if "hops" in options:
@@ -74,25 +86,29 @@ def test_on_any_poset_it_is_the_spectral_product(backend, order, options, weight
 
 
 @pytest.mark.parametrize("poset", [ps.powerset(7), ps.permutations(5)], ids=repr)
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    ("dtype", "error", "tolerance"),
+    [(torch.float32, 0, 1e-4), (torch.float32, 1, 2e-6), (torch.float64, 0, 1e-9)],
+    ids=["float32", "float32 run in float64", "float64"],
+)
 @pytest.mark.parametrize("weights", ["full", "depthwise", "by_rank"])
 @pytest.mark.parametrize("batch", [1, 2, 7, 37])
-def test_awkward_shapes(poset, dtype, weights, batch):
+def test_awkward_shapes(poset, dtype, error, tolerance, weights, batch):
     leq = oracles.leq_matrix(len(poset), poset.covers.T)
     for inputs, outputs in (1, 1), (1, 5), (2, 4), (3, 1), (9, 16), (16, 16), (17, 33), (32, 8):
         inputs = outputs if weights == "depthwise" else inputs
         conv = MeetConv(poset, inputs, outputs, weights=weights, bias=batch != 2)
         conv = randomised(conv).to(dtype)
         x = torch.randn(batch, len(poset), inputs, dtype=dtype)
-        tolerance = 1e-4 if dtype == torch.float32 else 1e-9
-        assert_same_with_gradients(conv, x, spectral_definition(conv, leq), tolerance)
+        conv.program = dataclasses.replace(conv.program, error=error)
+        assert_same_with_gradients(conv, x, spectral_definition(leq), tolerance)
 
 
 @pytest.mark.parametrize("channels", [1, 3, 16])
 def test_a_batch_taken_in_chunks(channels, monkeypatch):
     monkeypatch.setattr("poset_sol.transform.cpu._CHUNK_BYTES", 1)
     conv = randomised(MeetConv(TREE, channels, channels)).double()
-    definition = spectral_definition(conv, oracles.leq_matrix(len(TREE), TREE.covers.T))
+    definition = spectral_definition(oracles.leq_matrix(len(TREE), TREE.covers.T))
     assert_same_with_gradients(conv, torch.randn(131, len(TREE), channels).double(), definition)
 
 
@@ -130,6 +146,17 @@ def test_it_starts_as_a_channel_map_and_a_small_step_stays_small(options):
         for signs in torch.randn_like(conv.weight).sign(), 1:
             conv.weight.copy_(1e-3 * signs * torch.ones_like(conv.weight))
             assert (conv(x) - before).std() < 5e-3
+
+
+@pytest.mark.parametrize("channels", [1, 8, 16, 32, 33])
+@pytest.mark.parametrize("error", [0, 1])
+def test_results_too_large_for_the_cache(channels, error):
+    poset = ps.permutations(6)
+    conv = randomised(MeetConv(poset, channels, channels))
+    conv.program = dataclasses.replace(conv.program, error=error)
+    x = torch.randn(2000 // channels, len(poset), channels)
+    leq = poset.close_down(np.eye(720)).toarray().T
+    assert_same_with_gradients(conv, x, spectral_definition(leq), 1e-4)
 
 
 def test_a_mask_holds_through_training():
@@ -221,7 +248,8 @@ def test_a_program_made_in_inference_mode_still_trains():
 def test_compile_and_export(options):
     conv, x = randomised(MeetConv(TREE, 2, 3, **options)), torch.randn(4, len(TREE), 2)
     compiled = torch.compile(conv, fullgraph=True, backend="aot_eager")
-    assert_same_with_gradients(conv, x, lambda x: compiled(x) - conv.bias + 0 * conv.bias, 1e-5)
+    actual = output_and_gradients(lambda _, x: compiled(x), conv, x)
+    torch.testing.assert_close(actual, output_and_gradients(MeetConv.__call__, conv, x))
     torch.testing.assert_close(torch.export.export(conv, (x,)).module()(x), conv(x))
 
 

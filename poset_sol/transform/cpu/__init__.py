@@ -1,54 +1,65 @@
-"""The CPU backend: each operator as a few passes of threaded numba kernels over tiles."""
+"""The CPU backend: lays out each operator's memory, and hands it to the numba kernels."""
 
+import math
 from functools import cache, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from poset_sol.transform.cpu import extremum, memory, simd, threads
-from poset_sol.transform.cpu.mix import Mix, mix
-from poset_sol.transform.cpu.mix_diagonal import BLOCK, mix_diagonal
-from poset_sol.transform.cpu.run import Run, run
-from poset_sol.transform.cpu.tiles import Tiling, starts, tiling
-
-Array = np.ndarray
+from poset_sol.order.hasse import Array
+from poset_sol.transform.cpu import extremum, memory, passes, simd, threads
+from poset_sol.transform.cpu.mix import Maps
+from poset_sol.transform.cpu.passes import Job, Plan
+from poset_sol.transform.cpu.run import factor_table
+from poset_sol.transform.cpu.tiles import Tiling, tiling
 
 # A convolution takes the batch in chunks whose spectra stay within a last-level cache.
 _CHUNK_BYTES = 2**23
 _SPANS = 96
+_INDEX, _STEP, _WIDE = np.dtype(np.int64), np.dtype(np.int32), np.dtype(np.float64)
 
 
-def transform(x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool) -> Tensor:
-    batch, size, channels = x.shape
-    y = memory.empty(x.shape, x)
-    if y.numel():
-        source = _flat(x)
-        passes = _Passes(x, steps, batch, x.numel())
-        tiles = passes.tiling(channels)
-        if tiles.natural:
-            passes.run(_natural(tiles), batch, inverse, transposed, source, _flat(y))
+def transform(
+    x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, wide: bool
+) -> Tensor:
+    source, (batch, size, channels) = _flat(x), x.shape
+    y = memory.array(len(source), source.dtype)
+    if len(y):
+        count = threads.count(len(y))
+        exact = _WIDE if wide else y.dtype
+        tiles = tiling(batch, size, channels, simd.LINE // exact.itemsize, count)
+        if tiles.group == 1 and tiles.row == channels and exact == y.dtype:
+            tiles, out, work = Tiling(*tiles[:4], size * channels), _nothing(exact), y
         else:
-            work = passes.work(tiles, passes.threads * tiles.group)
-            passes.run(tiles, batch, inverse, transposed, source, work, _flat(y), scratch=True)
-    return y
+            out, work = y, memory.array(min(count, -(-batch // tiles.group)) * tiles.stride, exact)
+        job = Job(source, out, work, batch, *_program(steps, exact), inverse, transposed)
+        threads.launch(passes.transform, count, job, tiles)
+    return torch.from_numpy(y.reshape(x.shape))
 
 
 def convolve(
     x: Tensor,
     weight: Tensor | None,
     shared: Tensor,
-    index: Tensor | None,
+    band: Tensor | None,
     bias: Tensor | None,
     scale: float,
     steps: Tensor | None,
     transposed: bool,
+    wide: bool,
 ) -> Tensor:
-    y = memory.empty((*x.shape[:2], shared.shape[-1]), x)
-    if y.numel():
-        conv = _Convolution(x, weight, shared, index, scale, steps, transposed)
-        conv.forward(_flat(y), conv.flat(bias))
-    return y
+    source, (batch, size, _) = _flat(x), x.shape
+    dtype, outputs = source.dtype, shared.shape[-1]
+    y = memory.array(batch * size * outputs, dtype)
+    if batch:
+        exact = _WIDE if wide else dtype
+        count, plan, *tiles = _plan(batch, size, shared.shape, exact, False, threads.limit())
+        work = memory.array(plan.length, exact)
+        job = Job(source, y, work, batch, *_program(steps, exact), False, transposed)
+        maps = Maps(*_maps(weight, shared, band, dtype), scale, _nothing(dtype), False)
+        threads.launch(passes.convolve, count, job, maps, plan, *tiles, _flat_or(bias, dtype))
+    return torch.from_numpy(y.reshape(batch, size, outputs))
 
 
 def convolve_backward(
@@ -56,194 +67,103 @@ def convolve_backward(
     x: Tensor,
     weight: Tensor | None,
     shared: Tensor,
-    index: Tensor | None,
+    band: Tensor | None,
     scale: float,
     steps: Tensor | None,
     transposed: bool,
+    wide: bool,
     for_input: bool,
     for_filter: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    x_grad = memory.empty(x.shape if for_input else (0,), x)
-    weight_grad = memory.empty(weight.shape if for_filter and weight is not None else (0,), x)
-    if not len(x):
-        return x_grad, weight_grad.zero_(), x.new_zeros(shared.shape), x.new_zeros(grad.shape[-1])
-    conv = _Convolution(x, weight, shared, index, scale, steps, transposed)
-    sums = conv.backward(_flat(grad), _flat(x_grad), _flat(weight_grad), for_filter)
-    return x_grad, weight_grad, torch.from_numpy(sums[0]), torch.from_numpy(sums[1])
+) -> tuple[Tensor, ...]:
+    source, (batch, size, outputs) = _flat(grad), grad.shape
+    dtype = source.dtype
+    x_shape = x.shape if for_input else (0,)
+    weight_shape = weight.shape if for_filter and weight is not None else (0,)
+    if not batch:
+        return tuple(x.new_zeros(s) for s in (x_shape, weight_shape, shared.shape, (outputs,)))
+    x_grad, weight_grad = (memory.array(math.prod(s), dtype) for s in (x_shape, weight_shape))
+    exact = _WIDE if wide else dtype
+    count, plan, before, after = _plan(batch, size, shared.shape, exact, True, threads.limit())
+    work = memory.array(plan.length, exact)
+    work[plan.partials_at :] = 0
+    job = Job(source, x_grad, work, batch, *_program(steps, exact), False, transposed)
+    maps = Maps(*_maps(weight, shared, band, dtype), scale, weight_grad, True)
+    signal = _flat_or(x if for_filter else None, dtype)
+    threads.launch(passes.convolve, count, job, maps, plan, before, after, signal)
+
+    partials = work[plan.partials_at : plan.sums_at].reshape(plan.spans, *shared.shape[:-1], -1)
+    sums = work[plan.sums_at :].reshape(-1, before.row)[:, : before.group * outputs]
+    return (
+        torch.from_numpy(x_grad.reshape(x_shape)),
+        torch.from_numpy(weight_grad.reshape(weight_shape)),
+        torch.from_numpy(partials[..., :outputs].sum(0).astype(dtype, copy=False)),
+        torch.from_numpy(sums.reshape(-1, outputs).sum(0).astype(dtype, copy=False)),
+    )
 
 
 def locate(x: Tensor, steps: Tensor, above: bool) -> Tensor:
-    where = torch.empty(x.shape, dtype=torch.int64)
-    values = _flat(x).reshape(x.shape)
-    count = min(threads.count(4 * x.numel()), max(1, x.shape[0] * x.shape[2]))
-    threads.launch(extremum.locate, count, values, where.numpy(), _flat(steps), above)
-    return where
+    where = memory.array(x.numel(), _INDEX).reshape(x.shape)
+    count = min(threads.count(4 * where.size), max(1, x.shape[0] * x.shape[2]))
+    threads.launch(extremum.locate, count, _flat(x).reshape(x.shape), where, _flat(steps), above)
+    return torch.from_numpy(where)
 
 
-class _Passes:
-    """Transforms of signals like ``x``, at most ``batch`` samples at a time."""
+@lru_cache(256)
+def _plan(
+    batch: int, size: int, shape: torch.Size, dtype: np.dtype, backward: bool, limit: int
+) -> tuple[int, Plan, Tiling, Tiling]:
+    """Threads, plan, and the tilings before and after the mix, for shared maps of ``shape``."""
+    inputs, outputs, entries = shape[1], shape[-1], shape[1:].numel()
+    lanes, width = simd.LINE // dtype.itemsize, inputs + outputs
+    count = threads.count(size * (batch * width + entries), limit)
 
-    def __init__(self, x: Tensor, steps: Tensor | None, batch: int, entries: int) -> None:
-        self.like, self.size, self.batch = x, x.shape[1], batch
-        self.lanes, self.none = simd.LINE // x.itemsize, _nothing(f"f{x.itemsize}")
-        self.threads = threads.count(entries)
-        self.butterfly = steps is None
-        self.steps = _nothing("i4") if steps is None else _flat(steps)
+    # Every chunk reads all weights again, and needs a tile for each thread.
+    cached = _CHUNK_BYTES // (size * width * dtype.itemsize)
+    smallest = max(cached, 4 * entries // width, -(-lanes // min(inputs, outputs)) * count)
+    chunk = -(-batch // max(1, batch // smallest))
+    sides = (outputs, inputs) if backward else (inputs, outputs)
+    before, after = (tiling(chunk, size, channels, lanes, count) for channels in sides)
+    tiles_before, tiles_after = (-(-chunk // t.group) for t in (before, after))
 
-    def flat(self, tensor: Tensor | None) -> Array:
-        return self.none if tensor is None else _flat(tensor)
-
-    def tiling(self, channels: int) -> Tiling:
-        return tiling(self.batch, self.size, channels, self.lanes, self.threads)
-
-    def work(self, tiles: Tiling, batch: int) -> Array:
-        return memory.array(tiles.count(batch) * tiles.stride + self.lanes, self.none.dtype)
-
-    def run(
-        self,
-        tiles: Tiling,
-        batch: int,
-        inverse: bool,
-        transposed: bool,
-        x: Array,
-        work: Array,
-        y: Array | None = None,
-        bias: Array | None = None,
-        sums: Array | None = None,
-        scratch: bool = False,
-    ) -> None:
-        optional = (self.none if array is None else array for array in (y, bias, sums))
-        job = Run(
-            x, work, *optional, self.steps, self.butterfly, inverse, transposed, scratch, batch
-        )  # type: ignore[call-arg]
-        threads.launch(run, self.threads, job, tiles)
+    diagonal = entries == outputs == inputs
+    in_place = not backward and before == after and (diagonal or outputs <= lanes)
+    out_at = 0 if in_place else tiles_before * before.stride
+    partials_at = out_at + tiles_after * after.stride + lanes  # Reads may run a vector over.
+    spans = max(1, min(_SPANS, size // (32 * shape[0])))
+    partial = shape[:-1].numel() * -(-outputs // lanes) * lanes * backward
+    sums_at = partials_at + spans * partial
+    length = sums_at + tiles_before * before.row * backward
+    return (
+        count,
+        Plan(chunk, spans, diagonal, out_at, partials_at, partial, sums_at, length),
+        before,
+        after,
+    )
 
 
-class _Convolution(_Passes):
-    """Transform, mix and transform back. The backward pass recomputes the input's spectrum."""
+def _program(steps: Tensor | None, dtype: np.dtype) -> tuple[Array, Array]:
+    return _flat_or(steps, _STEP), _nothing(dtype) if steps is None else factor_table(dtype)
 
-    def __init__(
-        self,
-        x: Tensor,
-        weight: Tensor | None,
-        shared: Tensor,
-        index: Tensor | None,
-        scale: float,
-        steps: Tensor | None,
-        transposed: bool,
-    ) -> None:
-        self.total, size, self.inputs = x.shape
-        self.outputs, self.shape = shared.shape[-1], shared.shape
-        self.diagonal = shared.dim() == 2 or self.inputs == self.outputs == 1
-        width, entries = self.inputs + self.outputs, shared.shape[1:].numel()
-        super().__init__(x, steps, self.total, size * (self.total * width + entries))
 
-        # Every chunk reads all weights again, and needs a tile for each thread.
-        cached = _CHUNK_BYTES // (size * width * x.itemsize)
-        per_tile = -(-self.lanes // min(self.inputs, self.outputs))
-        chunks = max(1, self.total // max(cached, 4 * entries // width, per_tile * self.threads))
-        self.batch = -(-self.total // chunks)
-        self.input_tiles, self.output_tiles = self.tiling(self.inputs), self.tiling(self.outputs)
-
-        self.x, self.weight = _flat(x), self.flat(weight)
-        self.index = _nothing("i8") if index is None else _flat(index)
-        self.scale, self.transposed = scale, transposed
-        self.shared = _flat(shared).reshape(-1, self.outputs)
-        if self.outputs % self.lanes:
-            rows = np.zeros((len(self.shared), self._padded(self.outputs)), self.none.dtype)
-            rows[:, : self.outputs], self.shared = self.shared, rows
-        self.spans = max(1, min(_SPANS, size // (16 * len(shared))))
-
-    def forward(self, y: Array, bias: Array) -> None:
-        spectrum = self.work(self.input_tiles, self.batch)
-        for first in range(0, self.total, self.batch):
-            batch = min(self.batch, self.total - first)
-            x = self.x[first * self.size * self.inputs :]
-            self.run(self.input_tiles, batch, True, self.transposed, x, spectrum)
-            self._finish(batch, spectrum, y[first * self.size * self.outputs :], False, bias)
-
-    def backward(
-        self, grad: Array, x_grad: Array, weight_grad: Array, for_filter: bool
-    ) -> tuple[Array, Array]:
-        """Fill the large gradients, and return those of ``shared`` and of the bias."""
-        tiles = self.output_tiles
-        source = self.work(tiles, self.batch)
-        spectrum = self.work(self.input_tiles, self.batch) if for_filter else self.none
-        shared_grad = np.zeros((self.spans, *self.shared.shape), grad.dtype)
-        sums = np.zeros((tiles.count(self.batch), tiles.row), grad.dtype)
-        for first in range(0, self.total, self.batch):
-            batch, at = min(self.batch, self.total - first), first * self.size * self.inputs
-            if for_filter:
-                self.run(self.input_tiles, batch, True, self.transposed, self.x[at:], spectrum)
-            part = grad[first * self.size * self.outputs :]
-            self.run(tiles, batch, False, not self.transposed, part, source, sums=sums.ravel())
-            gradients = spectrum, weight_grad, shared_grad.ravel(), first > 0
-            self._finish(batch, source, x_grad[at:], True, self.none, gradients)
-        samples = sums[:, : tiles.group * self.outputs].reshape(-1, self.outputs)
-        return shared_grad[..., : self.outputs].sum(0).reshape(self.shape), samples.sum(0)
-
-    def _finish(
-        self,
-        batch: int,
-        source: Array,
-        result: Array,
-        backward: bool,
-        bias: Array,
-        gradients: tuple[Array, Array, Array, bool] | None = None,
-    ) -> None:
-        """Mix ``source`` and, if there is a ``result``, transform it into that."""
-        inner, outer = self.input_tiles, self.output_tiles
-        before, after = (outer, inner) if backward else (inner, outer)
-        if after.natural or not len(result):
-            after, out = _natural(after), result
-        else:
-            out = self.work(after, self.batch)
-        spectrum, weight_grad, shared_grad, accumulate = gradients or (*[self.none] * 3, False)
-        job = Mix(
-            source, starts(before, batch), before.row,
-            out, starts(after, batch), after.row,
-            spectrum, starts(inner, batch), inner.row,
-            self.weight, self.shared.ravel(), self.index, self.scale,
-            weight_grad, shared_grad, accumulate, backward,
-            self.size, self.inputs, self.outputs, self.spans,
-        )  # fmt: skip
-        if self.diagonal:
-            scratch = self._scratch(max(BLOCK, inner.row) + self.lanes)
-            threads.launch(mix_diagonal, self.threads, job, scratch, inner.group)
-        else:
-            wide = self._padded(self.inputs), self._padded(self.outputs)
-            scratch = self._scratch(2 * wide[0] * wide[1])
-            threads.launch(mix, self.threads, job, scratch, _multiples(*wide))
-        if len(result):
-            y = result if len(bias) or out is not result else None
-            self.run(after, batch, backward, self.transposed != backward, self.none, out, y, bias)
-
-    def _padded(self, channels: int) -> int:
-        return -(-channels // self.lanes) * self.lanes
-
-    def _scratch(self, length: int) -> Array:
-        # A page apart, so that one thread's prefetcher does not take another's lines.
-        length = self._padded(length) + 4096 // self.none.itemsize
-        scratch = memory.array(self.threads * length, self.none.dtype)
-        scratch.fill(0)
-        return scratch.reshape(self.threads, length)
+def _maps(
+    weight: Tensor | None, shared: Tensor, band: Tensor | None, dtype: np.dtype
+) -> tuple[Array, Array, Array]:
+    return _flat_or(weight, dtype), _flat(shared), _flat_or(band, _INDEX)
 
 
 def _flat(tensor: Tensor) -> Array:
-    if not tensor.is_contiguous():
-        tensor = memory.empty(tensor.shape, tensor).copy_(tensor)
-    return tensor.numpy(force=True).ravel()
+    array = tensor.numpy()
+    if tensor.is_contiguous():
+        return array.ravel()
+    copy = memory.array(array.size, array.dtype)
+    torch.from_numpy(copy).view(tensor.shape).copy_(tensor)
+    return copy
 
 
-def _natural(tiles: Tiling) -> Tiling:
-    return Tiling(*tiles[:4], tiles.size * tiles.row)
+def _flat_or(tensor: Tensor | None, dtype: np.dtype) -> Array:
+    return _nothing(dtype) if tensor is None else _flat(tensor)
 
 
 @cache
-def _nothing(dtype: str) -> Array:
+def _nothing(dtype: np.dtype) -> Array:
     return np.empty(0, dtype)
-
-
-@lru_cache(64)
-def _multiples(inputs: int, outputs: int) -> Array:
-    return np.outer([1, inputs, outputs], np.arange(max(inputs, outputs)))

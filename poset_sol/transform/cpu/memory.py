@@ -1,18 +1,15 @@
 """Large buffers that are recycled, because fresh pages cost more than the kernels that fill them.
 
 The C allocator hands big blocks back to the system, and faulting them in again takes about ten
-times as long as writing them. A tensor from here returns its memory when its last view dies.
+times as long as writing them. An array from here returns its memory when its last view dies.
 """
 
 import ctypes
-import math
 import weakref
 
 import numpy as np
-import torch
-from torch import Tensor
 
-MAX_IDLE_BYTES = 2**28
+MAX_IDLE_BYTES = 2**29
 _MIN_BYTES = 2**17
 _ALIGNMENT = 64
 
@@ -20,24 +17,22 @@ _ALIGNMENT = 64
 _idle: dict[int, np.ndarray] = {}
 
 
-def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
-    """An uninitialised contiguous tensor of the type of ``like``."""
-    length = math.prod(shape)
-    if length * like.itemsize < _MIN_BYTES or not like.is_floating_point():
-        return like.new_empty(shape)
-    return torch.from_numpy(array(length, np.dtype(f"f{like.itemsize}")).reshape(shape))
-
-
 def array(length: int, dtype: np.dtype) -> np.ndarray:
-    """An uninitialised vector that starts at a cache line."""
+    """An uninitialised vector. A large one starts at a cache line."""
     size = length * dtype.itemsize + _ALIGNMENT
-    buffer = _take(size) if size >= _MIN_BYTES else np.empty(size, np.uint8)
-    # numpy would point further views straight at `buffer`; a memoryview keeps them on `vector`.
+    if size < _MIN_BYTES:
+        return np.empty(length, dtype)
+    buffer = _take(size)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % _ALIGNMENT
+    # numpy would point further views straight at `buffer`; a memoryview keeps them on `vector`.
     vector = np.frombuffer(buffer.data, dtype, length, start)
-    if size >= _MIN_BYTES:
-        weakref.finalize(vector, _give_back, buffer).atexit = False
+    weakref.finalize(vector, _give_back, buffer).atexit = False
     return vector
+
+
+def release() -> None:
+    """Return the idle buffers to the system."""
+    _idle.clear()
 
 
 def _take(size: int) -> np.ndarray:

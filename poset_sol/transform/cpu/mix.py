@@ -1,169 +1,127 @@
-"""Kernels that apply each element's channel map to a spectrum held in tiles, and its gradients.
+"""The kernel that applies each element's channel map to a spectrum in tiles, and its gradient.
 
-The map of element ``p`` is ``shared[index[p]] + scale * weight[p]``, assembled in cache. A full
-map is ``[inputs, outputs]``; a diagonal one is a vector.
+The map of element ``p`` is ``shared[band[p]] + scale * weight[p]``, assembled in cache.
 """
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from poset_sol.order.hasse import Array
-from poset_sol.order.jit import jit_inline, jit_inner, jit_parallel
+from poset_sol.order.jit import jit_inline, jit_inner
 from poset_sol.transform.cpu import simd
+from poset_sol.transform.cpu.product import Matrix, next_block, product
+from poset_sol.transform.cpu.tiles import AHEAD, Tiling
 
 
-class Mix(NamedTuple):
-    """``out = source @ map``, or with ``backward`` the transposed map, and the map's gradient.
+class Maps(NamedTuple):
+    """The channel maps and, going ``backward``, where their gradients go.
 
-    Each signal comes with the offsets of its samples and the length of its rows. An empty array
-    is a term that is absent or a result that is not wanted. Elements are cut into ``spans``, each
-    with its own copy of ``shared_grad``, so that no sum depends on the number of threads. The
-    rows of ``shared`` and its gradient are padded to whole vectors.
+    An empty array is a term that is absent or a gradient that is not wanted.
+    """
+
+    weight: Array
+    shared: Array
+    band: Array
+    scale: float
+    weight_grad: Array
+    backward: bool
+
+
+class Part(NamedTuple):
+    """The elements ``first:last`` of ``batch`` samples: ``out = source @ map``.
+
+    Going backward the map is transposed, and ``out`` starts as the spectrum of the layer's input
+    if there is a ``shared_grad`` to add to. Its rows are padded to whole vectors.
     """
 
     source: Array
-    source_starts: Array
-    source_row: int
     out: Array
-    out_starts: Array
-    out_row: int
-    spectrum: Array  # Of the forward input, for the map's gradient.
-    spectrum_starts: Array
-    spectrum_row: int
-    weight: Array
-    shared: Array
-    index: Array
-    scale: float
-    weight_grad: Array
     shared_grad: Array
-    accumulate: bool  # Whether weight_grad already holds the gradient of earlier samples.
-    backward: bool
-    size: int
-    inputs: int
-    outputs: int
-    spans: int
-
-
-@jit_parallel
-def mix(threads: int, job: Mix, scratch: Array, tables: Array) -> None:
-    """Apply full maps.
-
-    ``scratch`` has room for two padded maps for each thread. ``tables`` has the multiples of one,
-    of the padded inputs and of the padded outputs.
-    """
-    if threads == 1:
-        _mix(np.int64(0), threads, job, scratch, tables)
-    else:
-        for thread in numba.prange(threads):
-            _mix(np.int64(thread), threads, job, scratch, tables)
+    first: int
+    last: int
+    batch: int
+    wanted: bool  # Whether `out` is.
+    accumulate: bool  # Whether `weight_grad` already holds the gradient of earlier samples.
 
 
 @jit_inner
-def _mix(thread: int, threads: int, job: Mix, scratch: Array, tables: Array) -> None:
-    lanes, batch = simd.lanes(job.source), len(job.source_starts)
-    inputs, outputs, entries = job.inputs, job.outputs, job.inputs * job.outputs
+def mix(
+    part: Part, maps: Maps, before: Tiling, after: Tiling, scratch: Array, tables: Array
+) -> None:
+    """``scratch`` has room for two padded maps, and ``tables`` five rows of offsets."""
+    lanes, batch = simd.lanes(scratch), part.batch
+    zero: Any = np.int64(0)  # For a literal, numba would compile `product` once more.
+    depth, width = before.channels, after.channels
+    inputs, outputs = (width, depth) if maps.backward else (depth, width)
     wide_in, wide_out = -(-inputs // lanes) * lanes, -(-outputs // lanes) * lanes
-    matrix, flipped = scratch[thread], scratch[thread][wide_in * wide_out :]
-    counting, flipped_rows, matrix_rows = tables[0], tables[1], tables[2]
-    b, b_rows = (flipped, flipped_rows) if job.backward else (matrix, matrix_rows)
-    depth, width = (outputs, inputs) if job.backward else (inputs, outputs)
-    zero = np.int64(0)
-    for span in range(job.spans * thread // threads, job.spans * (thread + 1) // threads):
-        for node in range(job.size * span // job.spans, job.size * (span + 1) // job.spans):
-            at = node * job.source_row
-            shared = (job.index[node] if len(job.index) else 0) * inputs * wide_out
-            if len(job.out):
-                for o in range(0, outputs, lanes):
-                    for i in range(inputs):
-                        own, entry = node * entries + i * outputs + o, i * wide_out + o
-                        simd.store(matrix, entry, response(job, own, shared + entry, outputs - o))
-                for i in range(0, inputs if job.backward else 0, simd.BLOCK):
-                    for o in range(0, outputs, simd.BLOCK):
-                        to, start = o * wide_in + i, i * wide_out + o
-                        simd.transpose(flipped, to, wide_in, matrix, start, wide_out)
-                _product(
-                    job.out, node * job.out_row, job.out_starts,
-                    job.source, at, job.source_starts, counting,
-                    b, zero, b_rows,
-                    batch, depth, width, 4 * job.source_row, 4 * job.out_row,
-                )  # fmt: skip
-            if not len(job.spectrum):
-                continue
-            _product(
-                matrix, zero, matrix_rows,
-                job.spectrum, node * job.spectrum_row, counting, job.spectrum_starts,
-                job.source, at, job.source_starts,
-                inputs, batch, outputs, zero, zero,
-            )  # fmt: skip
-            for start in job.spectrum_starts:
-                simd.prefetch(job.spectrum, (node + 4) * job.spectrum_row + start)
-            shared += span * len(job.shared)
-            for o in range(0, outputs, lanes):
-                for i in range(inputs):
-                    own, entry = node * entries + i * outputs + o, i * wide_out + o
-                    record(job, own, shared + entry, outputs - o, simd.load(matrix, entry))
+    counting, matrix_rows, flipped_rows = tables[0], tables[1], tables[2]
+    source_rows, out_rows = tables[3], tables[4]
+    for i in range(len(counting)):
+        counting[i], matrix_rows[i], flipped_rows[i] = i, i * wide_out, i * wide_in
+        source_rows[i] = i // before.group * before.stride + i % before.group * depth
+        out_rows[i] = i // after.group * after.stride + i % after.group * width
+    matrix, flipped = scratch[0:], scratch[wide_in * wide_out :]
+    the_map = (
+        Matrix(flipped, zero, flipped_rows) if maps.backward else Matrix(matrix, zero, matrix_rows)
+    )
+    # A map without padding is one long row.
+    rows, columns = (1, inputs * outputs) if outputs == wide_out else (inputs, outputs)
+    tiles_before, tiles_after = -(-batch // before.group), -(-batch // after.group)
+    in_cache = len(part.shared_grad) > 0 or part.source.ctypes.data == part.out.ctypes.data
+    cold = 0 if in_cache else after.row + lanes
+
+    for node in range(part.first, part.last):
+        at, to, own = node * before.row, node * after.row, node * inputs * outputs
+        group = maps.band[node] if len(maps.band) else 0
+        if len(part.shared_grad):
+            spectrum, grads = Matrix(part.out, to, counting), Matrix(part.source, at, source_rows)
+            upcoming = next_block(after, tiles_after, node, part.out)
+            shape = inputs, batch, outputs
+            product(
+                Matrix(matrix, zero, matrix_rows), spectrum, out_rows, grads, shape, upcoming, zero
+            )
+            for i in range(rows):
+                for o in range(0, columns, lanes):
+                    grad, shared = (
+                        simd.load(matrix, i * wide_out + o),
+                        (group * inputs + i) * wide_out,
+                    )
+                    record(part, maps, own + i * outputs + o, shared + o, columns - o, grad)
+        if part.wanted:
+            for i in range(rows):
+                for o in range(0, columns, lanes):
+                    shared = (group * inputs + i) * outputs + o
+                    value = response(maps, own + i * outputs + o, shared, columns - o, matrix)
+                    simd.store(matrix, i * wide_out + o, value)
+            for i in range(0, inputs if maps.backward else 0, simd.BLOCK):
+                for o in range(0, outputs, simd.BLOCK):
+                    simd.transpose(
+                        flipped, o * wide_in + i, wide_in, matrix, i * wide_out + o, wide_out
+                    )
+            out, source = Matrix(part.out, to, out_rows), Matrix(part.source, at, source_rows)
+            upcoming = next_block(before, tiles_before, node, part.source)
+            product(out, source, counting, the_map, (batch, depth, width), upcoming, cold)
 
 
 @jit_inline
-def response(job: Mix, own: int, shared: int, count: int) -> Any:
+def response(maps: Maps, own: int, shared: int, count: int, like: Array) -> Any:
     """One vector of a map."""
-    value = simd.load(job.shared, shared)
-    if len(job.weight):
-        scale = simd.splat(job.weight, job.scale)
-        value = simd.fma(scale, simd.load_first(job.weight, own, count), value)
+    value = simd.load_first(maps.shared, shared, count, like)
+    if len(maps.weight):
+        simd.prefetch(maps.weight, own + AHEAD)
+        scale = simd.splat(like, maps.scale)
+        value = simd.fma(scale, simd.load_first(maps.weight, own, count, like), value)
     return value
 
 
 @jit_inline
-def record(job: Mix, own: int, shared: int, count: int, grad: Any) -> None:
+def record(part: Part, maps: Maps, own: int, shared: int, count: int, grad: Any) -> None:
     """Pass the gradient of one vector of a map on to the map's two terms."""
-    simd.store(job.shared_grad, shared, simd.add(grad, simd.load(job.shared_grad, shared)))
-    if len(job.weight_grad):
-        value = simd.multiply(simd.splat(job.weight, job.scale), grad)
-        if job.accumulate:
-            value = simd.add(value, simd.load_first(job.weight_grad, own, count))
-        simd.store_first(job.weight_grad, own, value, count)
-
-
-@jit_inner
-def _product(
-    c: Array, c_at: int, c_rows: Array,
-    a: Array, a_at: int, a_rows: Array, a_columns: Array,
-    b: Array, b_at: int, b_rows: Array,
-    height: int, depth: int, width: int, a_ahead: int, c_ahead: int,
-) -> None:  # fmt: skip
-    """``c = a @ b``, four rows at a time, with each matrix addressed through tables of offsets.
-
-    Rows of ``b`` are read in whole vectors, so they need slack after them.
-    """
-    lanes, last = simd.lanes(c), height - 1
-    for r in range(0, height, 4):
-        r1, r2, r3 = min(r + 1, last), min(r + 2, last), min(r + 3, last)
-        a0, a1 = a_at + simd.peek(a_rows, r), a_at + simd.peek(a_rows, r1)
-        a2, a3 = a_at + simd.peek(a_rows, r2), a_at + simd.peek(a_rows, r3)
-        c0, c1 = c_at + simd.peek(c_rows, r), c_at + simd.peek(c_rows, r1)
-        c2, c3 = c_at + simd.peek(c_rows, r2), c_at + simd.peek(c_rows, r3)
-        if a_ahead:
-            simd.prefetch(a, a0 + a_ahead)
-            simd.prefetch(a, a1 + a_ahead)
-            simd.prefetch(a, a2 + a_ahead)
-            simd.prefetch(a, a3 + a_ahead)
-            simd.prefetch(c, c0 + c_ahead)
-            simd.prefetch(c, c1 + c_ahead)
-            simd.prefetch(c, c2 + c_ahead)
-            simd.prefetch(c, c3 + c_ahead)
-        for column in range(0, width, lanes):
-            s0 = s1 = s2 = s3 = simd.splat(c, 0.0)
-            for k in range(depth):
-                v, at = simd.load(b, b_at + simd.peek(b_rows, k) + column), simd.peek(a_columns, k)
-                s0 = simd.fma(simd.splat(c, simd.peek(a, a0 + at)), v, s0)
-                s1 = simd.fma(simd.splat(c, simd.peek(a, a1 + at)), v, s1)
-                s2 = simd.fma(simd.splat(c, simd.peek(a, a2 + at)), v, s2)
-                s3 = simd.fma(simd.splat(c, simd.peek(a, a3 + at)), v, s3)
-            count = width - column
-            simd.store_first(c, c0 + column, s0, count)
-            simd.store_first(c, c1 + column, s1, count)
-            simd.store_first(c, c2 + column, s2, count)
-            simd.store_first(c, c3 + column, s3, count)
+    simd.store(part.shared_grad, shared, simd.add(grad, simd.load(part.shared_grad, shared)))
+    if len(maps.weight_grad):
+        simd.prefetch(maps.weight_grad, own + AHEAD)
+        value = simd.multiply(simd.splat(part.out, maps.scale), grad)
+        if part.accumulate:
+            value = simd.add(value, simd.load_first(maps.weight_grad, own, count, part.out))
+        simd.store_first(maps.weight_grad, own, value, count)

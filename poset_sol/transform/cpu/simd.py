@@ -1,21 +1,23 @@
 """Vectors of one cache line for numba, so that a kernel can keep a tile in registers.
 
 LLVM splits a vector into whatever registers the processor has. Offsets count array entries, and
-nothing checks bounds. numba's cache does not notice edits here: clear ``__pycache__`` after one.
+nothing checks bounds. A store converts to the type of its array.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import alloca_once, get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LINE = 64
 BLOCK = 8  # The side of the squares that `transpose` moves.
 I32 = ir.IntType(32)
 Lowering = tuple[Any, Callable[..., Any]]
+# Callers leave out the first parameter, which a type checker cannot see.
+intrinsic: Callable[[Callable[..., Lowering]], Any] = extending.intrinsic
 
 
 class Vector(types.Type):
@@ -44,6 +46,13 @@ def _pick(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
 def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     one = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, I32(0))
     return _pick(builder, one, one, [0] * lanes)
+
+
+def _converted(context: Any, builder: Any, value: Any, array: Any) -> Any:
+    kind = ir.VectorType(context.get_value_type(array.dtype), value.type.count)
+    if kind == value.type:
+        return value
+    return (builder.fpext if array.dtype.bitwidth == 64 else builder.fptrunc)(value, kind)
 
 
 def _call(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
@@ -96,7 +105,9 @@ def load(_: Any, array: Any, offset: Any) -> Lowering:
     vector = Vector(array.dtype)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args, vector.lanes), align=4)
+        return builder.load(
+            _address(context, builder, array, args[0], args[1], vector.lanes), align=4
+        )
 
     return vector(array, types.int64), lower
 
@@ -104,9 +115,33 @@ def load(_: Any, array: Any, offset: Any) -> Lowering:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2], vector.lanes), align=4)
+        address = _address(context, builder, array, args[0], args[1], vector.lanes)
+        builder.store(_converted(context, builder, args[2], array), address, align=4)
 
-    return types.void(array, types.int64, Vector(array.dtype)), lower
+    return types.void(array, types.int64, vector), lower
+
+
+@intrinsic
+def stream(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
+    """Store an aligned vector past the cache, without reading its line. See :func:`fence`."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], args[1], vector.lanes)
+        hint = builder.module.add_metadata([I32(1)])
+        value, align = _converted(context, builder, args[2], array), array.dtype.bitwidth // 8
+        builder.store(value, address, align * vector.lanes).set_metadata("nontemporal", hint)
+
+    return types.void(array, types.int64, vector), lower
+
+
+@intrinsic
+def fence(_: Any) -> Lowering:
+    """Make streamed stores visible to other threads."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.fence("seq_cst")
+
+    return types.void(), lower
 
 
 @intrinsic
@@ -115,7 +150,7 @@ def store_first(_: Any, array: Any, offset: Any, vector: Any, count: Any) -> Low
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
         target, offset, value, count = args
-        width = vector.lanes
+        value, width = _converted(context, builder, value, array), vector.lanes
         with builder.if_else(builder.icmp_signed(">=", count, count.type(width))) as (whole, part):
             with whole:
                 builder.store(value, _address(context, builder, array, target, offset, width), 4)
@@ -130,19 +165,19 @@ def store_first(_: Any, array: Any, offset: Any, vector: Any, count: Any) -> Low
                         builder.store(low, address, 4)
                     value, offset = builder.select(wanted, high, low), builder.add(offset, bit)
 
-    return types.void(array, types.int64, Vector(array.dtype), types.int64), lower
+    return types.void(array, types.int64, vector, types.int64), lower
 
 
 @intrinsic
-def load_first(_: Any, array: Any, offset: Any, count: Any) -> Lowering:
-    """Load at most ``count`` lanes, and zeros in the others, without touching memory past them."""
-    vector = Vector(array.dtype)
+def load_first(_: Any, array: Any, offset: Any, count: Any, like: Any) -> Lowering:
+    """At most ``count`` entries and then zeros, as a vector for ``like``. It reads no further."""
+    vector = Vector(like.dtype)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args[:2], vector.lanes)
+        address = _address(context, builder, array, args[0], args[1], vector.lanes)
         numbers = ir.VectorType(I32, vector.lanes)(list(range(vector.lanes)))
         count = _broadcast(builder, builder.trunc(args[2], I32), vector.lanes)
-        kind = context.get_value_type(vector)
+        kind = ir.VectorType(context.get_value_type(array.dtype), vector.lanes)
         name = f"llvm.masked.load.v{vector.lanes}f{array.dtype.bitwidth}.p0"
         result = alloca_once(builder, kind)
         full = builder.icmp_signed(">=", args[2], args[2].type(vector.lanes))
@@ -154,9 +189,9 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Lowering:
                 builder.store(
                     _call(builder, name, kind, [address, I32(4), mask, kind(None)]), result
                 )
-        return builder.load(result)
+        return _converted(context, builder, builder.load(result), like)
 
-    return vector(array, types.int64, types.int64), lower
+    return vector(array, types.int64, types.int64, like), lower
 
 
 @intrinsic
@@ -180,14 +215,32 @@ def multiply(_: Any, a: Any, b: Any) -> Lowering:
     return a(a, a), lambda _, builder, __, args: builder.fmul(*args)
 
 
+def _prefetch(locality: int) -> Any:
+    @intrinsic
+    def fetch(_: Any, array: Any, offset: Any) -> Lowering:
+        def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
+            data = context.make_array(array)(context, builder, args[0]).data
+            address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+            _call(
+                builder, "llvm.prefetch.p0", ir.VoidType(), [address, I32(0), I32(locality), I32(1)]
+            )
+
+        return types.void(array, types.int64), lower
+
+    return fetch
+
+
+# Start bringing a cache line in, to keep or to use once. Any offset is safe.
+prefetch, prefetch_once = _prefetch(3), _prefetch(0)
+
+
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Lowering:
-    """Start bringing a cache line in. Any offset is safe."""
+def touch(_: Any, array: Any, offset: Any) -> Lowering:
+    """Read an entry just for its cache line. Unlike a prefetch, it is not dropped in a rush."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
         data = context.make_array(array)(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, I32(0), I32(3), I32(1)])
+        builder.load_atomic(builder.gep(data, [args[1]]), "monotonic", array.dtype.bitwidth // 8)
 
     return types.void(array, types.int64), lower
 
@@ -199,11 +252,12 @@ def transpose(
     """Copy a square of side ``BLOCK``, transposed, between arrays with the given row lengths."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> None:
-        def row(kind: Any, array: Any, start: Any, length: Any, number: int) -> Any:
+        def row(kind: Any, place: Any, number: int) -> Any:
+            array, start, length = place
             offset = builder.add(start, builder.mul(length, length.type(number)))
             return _address(context, builder, kind, array, offset, BLOCK)
 
-        rows = [builder.load(row(source, *args[3:], r), align=4) for r in range(BLOCK)]
+        rows = [builder.load(row(source, args[3:], r), align=4) for r in range(BLOCK)]
         for bit in 1, 2, 4:  # Exchange this bit of the row number and of the column number.
             low = [c - bit + BLOCK if c & bit else c for c in range(BLOCK)]
             rows = [
@@ -211,7 +265,8 @@ def transpose(
                 for r in range(BLOCK)
             ]
         for r in range(BLOCK):
-            builder.store(rows[r], row(target, *args[:3], r), align=4)
+            value = _converted(context, builder, rows[r], target)
+            builder.store(value, row(target, args[:3], r), align=4)
 
     index = types.int64
     return types.void(target, index, index, source, index, index), lower

@@ -16,11 +16,14 @@ _state = {"forked": False}
 _one_at_a_time = threading.Lock()
 
 
-def count(entries: int) -> int:
+def limit() -> int:
+    """How many threads there are."""
+    return 1 if _state["forked"] else _team()
+
+
+def count(entries: int, available: int | None = None) -> int:
     """How many threads to use on a job of this size."""
-    if _state["forked"]:
-        return 1
-    return max(1, min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, entries // _GRAIN))
+    return max(1, min(available or limit(), entries // _GRAIN))
 
 
 def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
@@ -30,7 +33,7 @@ def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
         return kernel(1, *args)
     # Keeping the size of torch's team spares OpenMP from ending and starting threads.
     before = numba.get_num_threads()
-    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(_team())
     try:
         if shared:
             return kernel(threads, *args)
@@ -38,6 +41,10 @@ def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
             return kernel(threads, *args)
     finally:
         numba.set_num_threads(before)
+
+
+def _team() -> int:
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @cache

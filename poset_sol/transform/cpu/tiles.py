@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from poset_sol.order.hasse import Array
 from poset_sol.order.jit import jit_inner
 from poset_sol.transform.cpu import simd
+
+AHEAD = 512  # How many entries ahead a sequential pass prefetches.
 
 
 class Tiling(NamedTuple):
@@ -22,14 +22,6 @@ class Tiling(NamedTuple):
     row: int
     stride: int
 
-    @property
-    def natural(self) -> bool:
-        """Whether a tile is just a sample of a contiguous tensor."""
-        return self.group == 1 and self.row == self.channels
-
-    def count(self, batch: int) -> int:
-        return -(-batch // self.group)
-
 
 @lru_cache(256)
 def tiling(batch: int, size: int, channels: int, lanes: int, threads: int) -> Tiling:
@@ -39,28 +31,25 @@ def tiling(batch: int, size: int, channels: int, lanes: int, threads: int) -> Ti
         row = used if used in (1, 2, 4) and used < lanes else -(-used // lanes) * lanes
         if row >= lanes and used > 0.75 * row:
             break
-    # An odd number of cache lines from tile to tile spreads them over the sets of the cache.
-    return Tiling(size, channels, group, row, (-(-size * row // lanes) | 1) * lanes)
-
-
-@lru_cache(256)
-def starts(tiles: Tiling, batch: int) -> Array:
-    """Where each sample's first element lies."""
-    tile, slot = np.divmod(np.arange(batch), tiles.group)
-    return tile * tiles.stride + slot * tiles.channels
+    # Tiles that are read side by side must start in different sets of the cache.
+    lines = -(-size * row // lanes)
+    return Tiling(size, channels, group, row, (lines + (17 - lines) % min(lines, 512) | 1) * lanes)
 
 
 @jit_inner
 def gather(tile: Array, x: Array, samples: int, t: Tiling, first: int, last: int) -> None:
     """Copy the columns ``first:last`` of a tile from the samples at the start of ``x``."""
-    lanes, sample = simd.lanes(x), t.size * t.channels
+    lanes, sample = simd.lanes(tile), t.size * t.channels
     if t.group == 1 and t.row == t.channels:
         rows, width = (1, sample) if last - first == t.row else (t.size, last - first)
         for start in range(first, rows * t.row, t.row):
             end = start + width - width % lanes
             for at in range(start, end, lanes):
-                simd.store(tile, at, simd.load(x, at))
-            simd.store_first(tile, end, simd.load_first(x, end, width % lanes), width % lanes)
+                simd.prefetch_once(x, at + AHEAD)
+                simd.prefetch(tile, at + AHEAD)
+                simd.store(tile, at, simd.load_first(x, at, lanes, tile))
+            rest = width % lanes
+            simd.store_first(tile, end, simd.load_first(x, end, rest, tile), rest)
         return
     for start in range(0, t.size, 64):
         stop, done = min(start + 64, t.size), 0
@@ -79,14 +68,28 @@ def gather(tile: Array, x: Array, samples: int, t: Tiling, first: int, last: int
             for column in range(0, t.channels, lanes):
                 count = t.channels - column
                 for node in range(start, stop):
-                    part = simd.load_first(x, at + node * t.channels + column, count)
+                    part = simd.load_first(x, at + node * t.channels + column, count, tile)
                     simd.store_first(tile, to + node * t.row + column, part, count)
 
 
 @jit_inner
-def scatter(y: Array, tile: Array, samples: int, t: Tiling, bias: Array) -> None:
-    """The inverse of :func:`gather`, adding a bias unless it is empty. ``y`` may be the tile."""
-    lanes, sample = simd.lanes(y), t.size * t.channels
+def scatter(y: Array, tile: Array, samples: int, t: Tiling, bias: Array, past_cache: bool) -> None:
+    """The inverse of :func:`gather`, adding a bias unless it is empty.
+
+    ``past_cache`` is for a ``y`` that starts at a cache line and would push the tiles out.
+    """
+    lanes, sample = simd.lanes(tile), t.size * t.channels
+    if past_cache and t.group == 1 and t.row == t.channels >= lanes:
+        column = 0
+        for at in range(0, sample, lanes):
+            shift = (
+                simd.load_first(bias, column, lanes, tile) if len(bias) else simd.splat(tile, 0.0)
+            )
+            simd.prefetch(tile, at + AHEAD)
+            simd.stream(y, at, simd.add(simd.load(tile, at), shift))
+            column = 0 if column + lanes == t.row else column + lanes
+        simd.fence()
+        return
     for start in range(0, t.size, 64):
         stop, done = min(start + 64, t.size), 0
         if t.channels == 1 and stop - start == 64:
@@ -98,16 +101,25 @@ def scatter(y: Array, tile: Array, samples: int, t: Tiling, bias: Array) -> None
                     )
             for slot in range(done if len(bias) else 0):
                 shift = simd.splat(y, bias[0])
-                for at in range(slot * sample + start, slot * sample + stop, lanes):
+                for at in range(slot * sample + start, slot * sample + stop, simd.lanes(y)):
                     simd.store(y, at, simd.add(simd.load(y, at), shift))
         for slot in range(done, samples):
             at, to = slot * t.channels, slot * sample
             for column in range(0, t.channels, lanes):
                 count = t.channels - column
-                shift = simd.load_first(bias, column, len(bias) - column)
+                shift = simd.load_first(bias, column, len(bias) - column, tile)
                 for node in range(start, stop):
-                    part = simd.add(simd.load_first(tile, at + node * t.row + column, count), shift)
+                    part = simd.add(
+                        simd.load_first(tile, at + node * t.row + column, count, tile), shift
+                    )
                     simd.store_first(y, to + node * t.channels + column, part, count)
+
+
+@jit_inner
+def warm(tile: Array, t: Tiling) -> None:
+    """Bring a tile into cache in order, which is much quicker than a program's scattered reads."""
+    for at in range(0, t.size * t.row, simd.lanes(tile)):
+        simd.touch(tile, at)
 
 
 @jit_inner
@@ -119,5 +131,7 @@ def add_up(total: Array, tile: Array, t: Tiling) -> None:
             even = odd = simd.splat(tile, 0.0)
             for node in range(start, min(start + 256, t.size)):
                 even, odd = odd, simd.add(even, simd.load(tile, node * t.row + column))
-            part = simd.add(simd.add(even, odd), simd.load_first(total, column, t.row - column))
+            part = simd.add(
+                simd.add(even, odd), simd.load_first(total, column, t.row - column, tile)
+            )
             simd.store_first(total, column, part, t.row - column)
