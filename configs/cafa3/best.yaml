@@ -30,7 +30,6 @@ model:
       init_args:
         channels: 2
         width: 4
-        consistency: conditional
     max_labels: 1000
     lr: 0.002
     weight_decay: 0.05
