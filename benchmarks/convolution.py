@@ -67,8 +67,8 @@ def peer_transforms(case: Case, poset: ps.Poset, device: str, every: bool) -> di
 def convolutions(case: Case, poset: ps.Poset, args: argparse.Namespace, every: bool) -> Contenders:
     options = {"lattice": {"domain": "lattice"}, "2 hops": {"hops": 2}}.get(case.operator, {})
     ours = MeetConv(poset, case.inputs, case.outputs, backend=args.backend, **options)
-    for parameter in ours.to(args.device).parameters():
-        nn.init.normal_(parameter)
+    for name, parameter in ours.to(args.device).named_parameters():
+        nn.init.normal_(parameter, std=0 if name == "base" else 1)  # The peers have no base.
     transforms = peer_transforms(case, poset, args.device, every)
     found = {name: peers.StagedConv(each, ours) for name, each in transforms.items()}
     if case.operator == "spectral" and len(poset) <= (12_000 if every else 2_000):
@@ -92,17 +92,20 @@ def transforms(case: Case, poset: ps.Poset, args: argparse.Namespace, every: boo
 def rules(case: Case, poset: ps.Poset, args: argparse.Namespace, every: bool) -> Contenders:
     rule = consistency_rule(case.operator, poset)
     found = {"ours": lambda x: rule(x.squeeze(2))}
-    if case.operator == "conditional":  # Without our last pass, which makes it exactly consistent.
+    if case.operator == "conditional":
         zeta = peers.csr(poset, args.device)
+        lowered = peers.levelwise_maximum(poset.dual(), args.device)
 
         def conditional(x: Tensor) -> Tensor:
             terms = peers.Swap.apply(nn.functional.logsigmoid(x.squeeze(2)))
-            return peers.Swap.apply(zeta(terms)).exp()
+            marginals = peers.Swap.apply(zeta(terms)).exp()
+            # The same guarantee as ours, that rounding lifts no child, but without a gradient.
+            return marginals - (marginals + lowered(-marginals.detach())).detach()
 
         return {**found, "CSR": conditional}
     levelwise = peers.levelwise_maximum(poset, args.device)
     found["scatter"] = lambda x: levelwise(x.squeeze(2).sigmoid())
-    if len(poset) <= 4_000:
+    if len(poset) <= 2_000:
         dense = peers.dense_maximum(poset, args.device)
         found["dense"] = lambda x: dense(x.squeeze(2).sigmoid())
     return found

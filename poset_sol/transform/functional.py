@@ -40,5 +40,5 @@ def min_below(x: Tensor, poset: Poset, backend: Backend = "auto") -> Tensor:
 def extremum(x: Tensor, covers: Tensor, size: int, above: bool, backend: str = "auto") -> Tensor:
     """The two ways to make values fall along the order. Each gradient goes to one winner."""
     exact = torch.float32 if x.is_floating_point() and x.itemsize <= 4 else torch.float64
-    where = ops.locate(as_batch(x.detach(), size, exact), covers, above, backend)
-    return x.gather(-2, where.view(x.shape))
+    flat = as_batch(x, size, exact)
+    return ops.route(flat, flat.detach(), covers, above, False, backend).view(x.shape).to(x.dtype)

@@ -46,7 +46,7 @@ def levels(steps: Tensor, inverse: bool, transposed: bool, device: torch.device)
 
 
 def _levels(steps: Tensor, inverse: bool, transposed: bool, device: torch.device) -> Levels:
-    ordered = steps.numpy()[:: -1 if inverse != transposed else 1]
+    ordered = steps.cpu().numpy()[:: -1 if inverse != transposed else 1]
     targets, sources, coefficients = ordered.T[[1, 0, 2] if transposed else [0, 1, 2]].copy()
     level = _earliest(targets, sources, int(ordered[:, :2].max(initial=0)) + 1)
     _, group, lengths = np.unique(level << 32 | targets, return_inverse=True, return_counts=True)

@@ -153,9 +153,23 @@ convolve_backward = _define(
     _fake_gradients,
 )
 
-# For each element, where the largest value at or above it lies, or the smallest at or below it.
-locate = _define(
-    "locate",
-    "(Tensor x, Tensor steps, bool above, str backend) -> Tensor",
-    lambda x, *_: x.new_empty(x.shape, dtype=torch.int64),
+
+def _save_route(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
+    ctx.save_for_backward(*inputs[1:3])
+    ctx.options = inputs[3:]
+
+
+def _route_gradient(ctx: Any, grad: Tensor) -> Gradients:
+    above, transposed, backend = ctx.options
+    return route(grad, *ctx.saved_tensors, above, not transposed, backend), *[None] * 5
+
+
+# Each element takes x from where the largest key at or above it lies, or the smallest at or below.
+# That is linear in x; its transpose adds each element's x into that place.
+route = _define(
+    "route",
+    "(Tensor x, Tensor keys, Tensor steps, bool above, bool transposed, str backend) -> Tensor",
+    lambda x, *_: x.new_empty(x.shape),
+    _save_route,
+    _route_gradient,
 )

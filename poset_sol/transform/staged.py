@@ -54,14 +54,17 @@ class Staged:
         grads = convolve_gradients(self._stage, grad, *args)  # type: ignore[arg-type]
         return tuple(value.contiguous() for value in grads)
 
-    def locate(self, x: Tensor, steps: Tensor, above: bool) -> Tensor:
-        rows = x.transpose(0, 1)
-        return (
-            plain.locate(rows.flatten(1), steps, above)
-            .view(rows.shape)
-            .transpose(0, 1)
-            .contiguous()
-        )
+    def route(
+        self, x: Tensor, keys: Tensor, steps: Tensor, above: bool, transposed: bool
+    ) -> Tensor:
+        rows = x.transpose(0, 1).flatten(1)
+        where = plain.locate(keys.transpose(0, 1).flatten(1), steps, above)
+        if transposed:  # Unlike scatter_add_, this is deterministic on a GPU.
+            columns = torch.arange(rows.shape[1], device=x.device)
+            rows = rows.new_zeros(rows.shape).index_put_((where, columns), rows, accumulate=True)
+        else:
+            rows = rows.gather(0, where)
+        return rows.view(x.transpose(0, 1).shape).transpose(0, 1).contiguous()
 
     def _stage(
         self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, copy: bool = True

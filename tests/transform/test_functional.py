@@ -63,13 +63,15 @@ def test_powerset_against_sympy(subset, channels):
 
 
 @pytest.mark.parametrize("function", [ps.zeta, ps.moebius, max_above, min_below])
-def test_first_and_second_gradients(function):
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("channels", [1, 9])
+def test_first_and_second_gradients(function, backend, channels):
     size, edges = oracles.random_order(1, 9, 0.3)
     poset = ps.Poset.from_edges(edges, range(size))
     torch.manual_seed(0)
-    x = torch.randn(2, size, 2, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(lambda x: function(x, poset), x)
-    assert torch.autograd.gradgradcheck(lambda x: function(x, poset), x)
+    x = torch.randn(2, size, channels, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: function(x, poset, backend=backend), x)
+    assert torch.autograd.gradgradcheck(lambda x: function(x, poset, backend=backend), x)
 
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])

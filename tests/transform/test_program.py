@@ -111,7 +111,7 @@ def test_operators_keep_their_contracts(backend):
     torch.library.opcheck(
         library.convolve_backward, (*plain, None, 0.5, steps, False, True, True, True, backend)
     )
-    torch.library.opcheck(library.locate, (plain[1], covers_of(poset), True, backend))
+    torch.library.opcheck(library.route, (x, plain[1], covers_of(poset), True, False, backend))
     assert torch.equal(
         library.transform(x, steps, True, False, False, backend),
         ops.transform(x, steps, True, False, False, backend),

@@ -101,11 +101,17 @@ def convolve_backward(
     )
 
 
-def locate(x: Tensor, steps: Tensor, above: bool) -> Tensor:
-    where = memory.array(x.numel(), _INDEX).reshape(x.shape)
-    count = min(threads.count(4 * where.size), max(1, x.shape[0] * x.shape[2]))
-    threads.launch(extremum.locate, count, _flat(x).reshape(x.shape), where, _flat(steps), above)
-    return torch.from_numpy(where)
+def route(x: Tensor, keys: Tensor, steps: Tensor, above: bool, transposed: bool) -> Tensor:
+    source, (batch, size, channels) = _flat(x), x.shape
+    y = memory.array(len(source), source.dtype)
+    if len(y):
+        count = threads.count(len(y))
+        tiles = tiling(batch, size, channels, simd.LINE // y.itemsize, count, narrow=False)
+        count = min(count, -(-batch // tiles.group))
+        work = memory.array(count * tiles.stride, y.dtype)
+        job = Job(source, y, work, batch, _flat(steps), _nothing(y.dtype), False, transposed)
+        threads.launch(extremum.route, count, job, tiles, _flat(keys), above)
+    return torch.from_numpy(y.reshape(x.shape))
 
 
 @lru_cache(256)

@@ -1,42 +1,63 @@
-"""The kernel that finds where the maximum above each element lies, or the minimum below it."""
+"""The kernel for maxima and minima along an order, and for their gradients."""
 
 import numba
 import numpy as np
 
 from poset_sol.order.hasse import Array
-from poset_sol.order.jit import jit, jit_parallel
+from poset_sol.order.jit import jit, jit_inner, jit_parallel
 from poset_sol.transform.cpu import simd
+from poset_sol.transform.cpu.passes import Job
+from poset_sol.transform.cpu.tiles import Tiling, gather, scatter
 
 
 @jit_parallel
-def locate(threads: int, x: Array, where: Array, steps: Array, above: bool) -> None:
-    """Fill ``where`` for ``x``, both of shape ``[batch, size, channels]``."""
+def route(threads: int, job: Job, t: Tiling, keys: Array, above: bool) -> None:
+    """Each thread has one tile of ``work``, whose rows are whole vectors."""
     if threads == 1:
-        _locate(np.int64(0), threads, x, where, steps, above)
+        _route(np.int64(0), threads, job, t, keys, above)
     else:
         for thread in numba.prange(threads):
-            _locate(np.int64(thread), threads, x, where, steps, above)
+            _route(np.int64(thread), threads, job, t, keys, above)
 
 
 @jit
-def _locate(thread: int, threads: int, x: Array, where: Array, steps: Array, above: bool) -> None:
-    batch, size, channels = x.shape
-    values, places = np.empty(size, x.dtype), np.empty(size, np.int32)
-    count, unit = len(steps) // 3, x.dtype.type(1 if above else -1)
-    first, move = (3 * count - 3, -3) if above else (0, 3)
+def _route(thread: int, threads: int, job: Job, t: Tiling, keys: Array, above: bool) -> None:
+    tile, tiles = job.work[thread * t.stride :], -(-job.batch // t.group)
+    wins = np.empty((t.row // simd.lanes(tile), len(job.steps) // 3), np.uint16)
+    of_keys = job.x.ctypes.data == keys.ctypes.data and not job.transposed
+    for index in range(tiles * thread // threads, tiles * (thread + 1) // threads):
+        samples, at = (
+            min(t.group, job.batch - index * t.group),
+            index * t.group * t.size * t.channels,
+        )
+        for turn in range(1 if of_keys else 2):
+            gather(tile, job.x[at:] if turn else keys[at:], samples, t, np.int64(0), t.row)
+            for strip in range(len(wins)):
+                columns = tile[strip * simd.lanes(tile) :]
+                _walk(columns, t.row, job.steps, wins[strip], above, turn == 0, job.transposed)
+        scatter(job.y[at:], tile, samples, t, job.y[:0], np.bool_(False))
+
+
+@jit_inner
+def _walk(
+    tile: Array, row: int, steps: Array, wins: Array, above: bool, decide: bool, transposed: bool
+) -> None:
+    """Record in which lanes each step's source wins, or repeat those moves, or undo their path."""
+    count, zero = len(wins), simd.splat(tile, 0.0)
+    sign = simd.splat(tile, 1.0 if above else -1.0)
     targets, sources = (steps[1:], steps[0:]) if above else (steps[0:], steps[1:])
-    columns = batch * channels
-    for column in range(columns * thread // threads, columns * (thread + 1) // threads):
-        sample, channel = divmod(column, channels)
-        for node in range(size):
-            values[node], places[node] = unit * x[sample, node, channel], node
-        for step in range(count):
-            at = first + step * move
-            target, source = simd.peek(targets, at), simd.peek(sources, at)
-            old, new = simd.peek(values, target), simd.peek(values, source)
-            better = (new > old) | (new != new)  # NaN spreads, as in torch.
-            winner = target + better * (source - target)
-            simd.poke(values, target, simd.peek(values, winner))
-            simd.poke(places, target, simd.peek(places, winner))
-        for node in range(size):
-            where[sample, node, channel] = places[node]
+    step, move = (count - 1, -1) if above != (transposed and not decide) else (0, 1)
+    for _ in range(count):
+        to, at = simd.peek(targets, 3 * step) * row, simd.peek(sources, 3 * step) * row
+        old, new = simd.load(tile, to), simd.load(tile, at)
+        if decide:
+            won = simd.beats(simd.multiply(sign, new), simd.multiply(sign, old))
+            simd.poke(wins, step, won)
+            simd.store(tile, to, simd.choose(won, new, old))
+        elif transposed:
+            won = simd.peek(wins, step)
+            simd.store(tile, at, simd.add(new, simd.choose(won, old, zero)))
+            simd.store(tile, to, simd.choose(won, zero, old))
+        else:
+            simd.store(tile, to, simd.choose(simd.peek(wins, step), new, old))
+        step += move

@@ -63,12 +63,14 @@ def _steps(
                 simd.store(tile, to + c, total)
             at += move
     else:
-        for c in range(width):
-            for step in range(count):
-                here = at + step * move
-                to, source = simd.peek(targets, here) * row + c, simd.peek(sources, here) * row + c
-                scalar = simd.peek(factors, simd.peek(steps, here + 2))
-                simd.poke(tile, to, simd.peek(tile, to) + scalar * simd.peek(tile, source))
+        for _ in range(count):
+            to, source = simd.peek(targets, at) * row, simd.peek(sources, at) * row
+            scalar = simd.peek(factors, simd.peek(steps, at + 2))
+            for c in range(4):  # A fixed bound, so that it is unrolled.
+                if c < row:
+                    term = scalar * simd.peek(tile, source + c)
+                    simd.poke(tile, to + c, simd.peek(tile, to + c) + term)
+            at += move
 
 
 @jit_inner

@@ -215,6 +215,31 @@ def multiply(_: Any, a: Any, b: Any) -> Lowering:
     return a(a, a), lambda _, builder, __, args: builder.fmul(*args)
 
 
+@intrinsic
+def beats(_: Any, a: Any, b: Any) -> Lowering:
+    """A bit for each lane in which ``a`` is the larger or is NaN, which spreads as in torch."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        nan = builder.fcmp_unordered("uno", args[0], args[0])
+        mask = builder.or_(builder.fcmp_ordered(">", *args), nan)
+        return builder.zext(builder.bitcast(mask, ir.IntType(a.lanes)), ir.IntType(16))
+
+    return types.uint16(a, a), lower
+
+
+@intrinsic
+def choose(_: Any, bits: Any, a: Any, b: Any) -> Lowering:
+    """``a`` in the lanes whose bit is set, and ``b`` in the others."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        used = builder.trunc(args[0], ir.IntType(a.lanes))
+        return builder.select(
+            builder.bitcast(used, ir.VectorType(ir.IntType(1), a.lanes)), *args[1:]
+        )
+
+    return a(types.uint16, a, a), lower
+
+
 def _prefetch(locality: int) -> Any:
     @intrinsic
     def fetch(_: Any, array: Any, offset: Any) -> Lowering:

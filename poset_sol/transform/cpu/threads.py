@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -32,15 +33,15 @@ def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
     if threads == 1:
         return kernel(1, *args)
     # Keeping the size of torch's team spares OpenMP from ending and starting threads.
-    before = numba.get_num_threads()
-    numba.set_num_threads(_team())
+    before, team = numba.get_num_threads(), _team()
+    if team != before:
+        numba.set_num_threads(team)
     try:
-        if shared:
-            return kernel(threads, *args)
-        with _one_at_a_time:
+        with nullcontext() if shared else _one_at_a_time:
             return kernel(threads, *args)
     finally:
-        numba.set_num_threads(before)
+        if team != before:
+            numba.set_num_threads(before)
 
 
 def _team() -> int:

@@ -24,13 +24,25 @@ class Tiling(NamedTuple):
 
 
 @lru_cache(256)
-def tiling(batch: int, size: int, channels: int, lanes: int, threads: int) -> Tiling:
-    """The narrowest rows that waste little, while leaving each thread a tile."""
-    for group in range(1, -(-batch // threads) + 1):
+def tiling(
+    batch: int, size: int, channels: int, lanes: int, threads: int, narrow: bool = True
+) -> Tiling:
+    """The tiling with the least work for the busiest thread.
+
+    With ``narrow``, rows of one, two or four entries are not padded, and run without vectors.
+    """
+
+    def row_of(group: int) -> int:
         used = group * channels
-        row = used if used in (1, 2, 4) and used < lanes else -(-used // lanes) * lanes
-        if row >= lanes and used > 0.75 * row:
-            break
+        return used if narrow and used in (1, 2, 4) else -(-used // lanes) * lanes
+
+    def cost(group: int) -> float:
+        row, rounds = row_of(group), -(-batch // (group * threads))
+        # Wider rows leave less of a tile in cache.
+        return rounds * (row / 4 if row < lanes else row / lanes * (1 + row / lanes / 10))
+
+    group = min(range(1, min(batch, max(1, 4 * lanes // channels)) + 1), key=cost)
+    row = row_of(group)
     # Tiles that are read side by side must start in different sets of the cache.
     lines = -(-size * row // lanes)
     return Tiling(size, channels, group, row, (lines + (17 - lines) % min(lines, 512) | 1) * lanes)
