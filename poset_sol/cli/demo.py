@@ -24,11 +24,9 @@ def run(command: str, args: list[str]) -> None:
     print(f"Writing generated proteins and their ontology to {data}")
     write_generated_proteins(data, options.proteins)
     config = Path(__file__).with_name("demo.yaml")
-    _step(
-        "fit",
-        **{"config": config, "data.proteins": options.proteins, "trainer.default_root_dir": folder},
-    )
-    _step("test", config=folder / "config.yaml")
+    flags = {"data.proteins": options.proteins, "trainer.default_root_dir": folder}
+    _step("fit", config=config, **flags)
+    _step("test", config=config, **flags)
     _step("predict", ckpt_path=model, input=targets, output=predictions)
     _step("evaluate", ontology=data / "ontology.obo", truth=truth, predictions=predictions)
     _draw(model, targets, truth, folder / "prediction.png")

@@ -145,7 +145,8 @@ class CommandLine(LightningCLI):
     def _training_trainer(self) -> Trainer:
         options, made = self.options, self.config_init[self.command]
         folder, extra = made.checkpoint, []
-        saved = yaml.safe_load(self.config_text) | {"ckpt_path": None}
+        saved = yaml.safe_load(self.config_text)
+        del saved["ckpt_path"]  # Even as null, it would undo a --ckpt_path before the --config.
         folder.config = yaml.safe_dump(saved, sort_keys=False)
         if made.trainer.enable_checkpointing is not False:
             extra.append(folder)
@@ -190,7 +191,7 @@ class CommandLine(LightningCLI):
                 # Lightning logs in float32; seven digits are all that it has kept.
                 rounded = {key: float(f"{value:.7g}") for key, value in sorted(results.items())}
                 file.write(json.dumps(rounded, indent=2) + "\n")
-        logger.info("Wrote %s", path)
+        logger.info("Wrote %s, for %s", path, self.checkpoint)
 
     test = validate
 

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from poset_sol.datamodules.batching import LengthMatchedBatches
+from poset_sol.datamodules.inputs import Sequences
 from poset_sol.datamodules.labelled import Batch
 from poset_sol.datamodules.schema import Schema
-from poset_sol.heads import FlatHead, Head
+from poset_sol.encoders import Identity
+from poset_sol.heads import FlatHead, FrequencyHead, Head
 from poset_sol.order import Poset
 from poset_sol.tasks.scores import DEFAULT_THRESHOLD, MultiLabelScores
 from poset_sol.tasks.specs import build, describe
@@ -53,6 +55,12 @@ class MultiLabelTask(Task):
         self.settings["max_labels"] = max_labels
         poset, learned = _commonest(schema, max_labels)
         self.head = build(self.settings["head"], Head, self.encoder.out_features, poset)
+        raw = isinstance(schema.inputs, Sequences) and isinstance(self.encoder, Identity)
+        if raw and not isinstance(self.head, FrequencyHead):
+            raise ValueError(
+                f"{type(self.head).__name__} cannot read bare sequences; choose a --model.encoder "
+                "such as poset_sol.encoders.DilatedCNN, or give --data.embeddings"
+            )
         self.head.set_frequencies(schema.frequencies[learned])
         self.register_buffer("learned", learned, persistent=False)
         self.register_buffer("part_index", schema.part_index.clone(), persistent=False)

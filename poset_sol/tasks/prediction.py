@@ -1,7 +1,7 @@
 """From a file of samples to a file of predictions, a window at a time."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def predict_file(
     network_only: bool = False,
     author: str = "poset_sol",
     model_number: int = 1,
-    keywords: Sequence[str] = (),
+    keywords: str = "",
 ) -> None:
     """Write the scores of every sample in a file, in its order and in bounded memory.
 
@@ -48,7 +48,7 @@ def predict_file(
         network_only: Leave out the votes of a model with homology; DIAMOND is then not needed.
         author: The team, in a classic CAFA submission.
         model_number: The model's number there.
-        keywords: The method's keywords there.
+        keywords: The method's keywords there, separated by commas.
     """
     if threshold and min_score is not None:
         raise ValueError("give --threshold or --min_score, not both")
@@ -61,6 +61,8 @@ def predict_file(
     threshold = threshold or (most_specific and min_score is None)
     if threshold:
         min_score = min(cuts)
+        if not model.thresholds:
+            logger.warning("These scores were never validated: they are cut at %s.", min_score)
     writer: AbstractContextManager = nullcontext()
     if trainer.is_global_zero:
         writer = prediction_writer(
@@ -74,7 +76,7 @@ def predict_file(
             most_specific=most_specific,
             author=author,
             model=model_number,
-            keywords=keywords,
+            keywords=[keywords] if keywords else [],
         )
     windows = _Windows(model, Path(input))
     floors = [cuts[part] if threshold else 0.0 for part in schema.part_index.tolist()]

@@ -17,7 +17,11 @@ from poset_sol.tasks.checkpoint import read_checkpoint
 
 logger = logging.getLogger(__name__)
 BEST, LAST = "best.ckpt", "last.ckpt"
-_BEST_SO_FAR, _EARLIER_LAST = "best-so-far.ckpt", "last-previous-run.ckpt"
+_BEST_SO_FAR = "best-so-far.ckpt"
+_EARLIER_BEST, _EARLIER_LAST = "best-previous-run.ckpt", "last-previous-run.ckpt"
+_CONFIG, _SPARE_CONFIG = "config.yaml", "config-of-fit.yaml"
+_CONFIG_MARK = "# The settings of best.ckpt. The next fit in this folder replaces this file.\n"
+_LOWER_IS_BETTER = {"loss", "inconsistency"}
 
 
 class RunFolder(Checkpoint):
@@ -28,14 +32,18 @@ class RunFolder(Checkpoint):
 
     Args:
         monitor: The logged measure that decides which weights are best.
-        mode: Whether its maximum or its minimum is best.
+        mode: Whether its maximum or its minimum is best; by default the minimum of a loss or of
+            inconsistency, and the maximum of anything else.
 
     Attributes:
         config: Text to save as ``config.yaml`` along with ``best.ckpt``.
     """
 
-    def __init__(self, monitor: str = "val/fmax", mode: Literal["max", "min"] = "max") -> None:
-        self.monitor, self.mode = monitor, mode
+    def __init__(
+        self, monitor: str = "val/fmax", mode: Literal["max", "min"] | None = None
+    ) -> None:
+        self.monitor = monitor
+        self.mode = mode or ("min" if _LOWER_IS_BETTER & set(monitor.split("/")) else "max")
         self.config: str | None = None
         self._run = uuid.uuid4().hex
         self._best: float | None = None
@@ -71,6 +79,9 @@ class RunFolder(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:  # type: ignore[override]
         if 0 <= trainer.max_steps <= trainer.global_step:
             trainer.should_stop = True  # Unlike max_steps itself, this validates before it stops.
+        ending = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        if ending and trainer.check_val_every_n_epoch:
+            trainer.check_val_every_n_epoch = 1  # Weights that are never validated cannot be best.
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
@@ -96,10 +107,12 @@ class RunFolder(Checkpoint):
                 raise ValueError("no training step was taken, so there is no model to save")
             self._write(trainer, _BEST_SO_FAR)
         if trainer.is_global_zero:
+            if (folder / BEST).exists():
+                (folder / BEST).replace(folder / _EARLIER_BEST)
+                logger.info("Moved the earlier %s to %s", BEST, folder / _EARLIER_BEST)
             (folder / _BEST_SO_FAR).replace(folder / BEST)
             if self.config is not None:
-                with create_text(folder / "config.yaml") as file:
-                    file.write(self.config)
+                _write_config(folder, self.config)
             score = "" if self._best is None else f" ({self.monitor} {self._best:.4f})"
             logger.info("Wrote %s%s", folder / BEST, score)
         trainer.strategy.barrier()
@@ -122,6 +135,15 @@ class RunFolder(Checkpoint):
         path = Path(trainer.default_root_dir, name)
         with atomic_path(path) if trainer.is_global_zero else nullcontext(path) as temporary:
             trainer.save_checkpoint(temporary)  # Every process must call it; only the first writes.
+
+
+def _write_config(folder: Path, text: str) -> None:
+    path = folder / _CONFIG
+    if path.exists() and not path.read_bytes().startswith(_CONFIG_MARK.encode()):
+        logger.warning("%s is your own, so the run's settings go to %s", path, _SPARE_CONFIG)
+        path = folder / _SPARE_CONFIG
+    with create_text(path) as file:
+        file.write(_CONFIG_MARK + text)
 
 
 def _is_trial(trainer: Trainer) -> bool:

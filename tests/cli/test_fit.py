@@ -53,7 +53,8 @@ def test_the_checkpoint_is_plain_and_complete(run):
 
 def test_the_threshold_and_weights_are_those_of_the_best_epoch(run, tmp_path):
     # The highest loss is an early epoch's, so best and last are sure to differ.
-    cli("fit", *flags(run, tmp_path), "--checkpoint.monitor", "val/loss", "--patience", 1)
+    highest = ["--checkpoint.monitor=val/loss", "--checkpoint.mode=max"]
+    cli("fit", *flags(run, tmp_path), *highest, "--patience", 1)
     losses = history(tmp_path, "val/loss")
     assert len(losses) == 2
     assert losses[0] > losses[1]
@@ -61,6 +62,27 @@ def test_the_threshold_and_weights_are_those_of_the_best_epoch(run, tmp_path):
     results = json.loads((tmp_path / "val_metrics.json").read_text())
     for key in ("val/loss", "val/f1", f"val/threshold/{MF}", f"val/threshold/{CC}"):
         assert results[key] == pytest.approx(history(tmp_path, key)[0])
+
+
+def test_the_best_loss_is_the_lowest(run, tmp_path):
+    cli("fit", *flags(run, tmp_path), "--checkpoint.monitor=val/loss")
+    losses = history(tmp_path, "val/loss")
+    assert saved(tmp_path / "best.ckpt")["epoch"] == losses.index(min(losses)) > 0
+
+
+def test_a_second_fit_keeps_the_earlier_model_and_the_users_config(run, tmp_path):
+    config = shutil.copy(run.config, tmp_path / "config.yaml")
+    shutil.copy(run.best, tmp_path)
+    cli("fit", *flags(run, tmp_path), "--data.namespace", MF, "--trainer.max_epochs=1")
+    assert (tmp_path / "best-previous-run.ckpt").read_bytes() == run.best.read_bytes()
+    assert config.read_text() == run.config.read_text()
+    cli("test", "--config", tmp_path / "config-of-fit.yaml")
+    assert "test/threshold" in json.loads((tmp_path / "metrics.json").read_text())
+
+
+def test_the_saved_config_does_not_undo_a_checkpoint_named_before_it(run, tmp_path, refusal):
+    given = ["--config", run.folder / "config.yaml", "--trainer.default_root_dir", tmp_path]
+    assert "absent.ckpt" in refusal("test", "--ckpt_path", "absent.ckpt", *given)
 
 
 def test_a_failed_run_keeps_the_earlier_result_and_resumes_to_the_same_weights(
@@ -100,10 +122,20 @@ def test_a_run_cut_short_by_max_steps_is_validated(run, tmp_path):
     assert load_model(tmp_path / "best.ckpt").thresholds
 
 
-def test_without_validation_the_last_weights_are_kept(run, tmp_path):
+@pytest.mark.parametrize("limit", ["--trainer.max_epochs=2", "--trainer.max_steps=6"])
+def test_the_last_epoch_is_validated_even_out_of_turn(run, tmp_path, limit):
+    cli("fit", *flags(run, tmp_path), "--trainer.check_val_every_n_epoch=5", limit)
+    assert len(history(tmp_path, "val/fmax")) == 1
+    assert load_model(tmp_path / "best.ckpt").thresholds
+
+
+def test_without_validation_the_last_weights_are_kept(run, tmp_path, capsys):
     cli("fit", *flags(run, tmp_path), "--data.fractions=[0.8, 0, 0.2]")
     assert same_weights(tmp_path / "best.ckpt", tmp_path / "last.ckpt")
     assert not load_model(tmp_path / "best.ckpt").thresholds
+    files = ["--input", run.fasta, "--output", tmp_path / "p.tsv"]
+    cli("predict", *flags(run, tmp_path), *files, "--threshold")
+    assert "cut at 0.5" in capsys.readouterr().err
 
 
 def test_a_frozen_encoder_from_another_checkpoint_serves_a_new_head(run, tmp_path, refusal):
@@ -150,6 +182,8 @@ def test_a_model_of_embeddings_predicts_from_embeddings(run, tmp_path, refusal):
     config = miniature.CONFIGS / "cafa3" / "frequency.yaml"
     given = ["--config", config, "--trainer.default_root_dir", tmp_path, "--data.root", run.data]
     given += ["--data.min_count=8", "--data.embeddings", vectors, *miniature.QUIET]
+    bare = refusal("fit", *given, "--data.embeddings=null", "--model.head=FlatHead")
+    assert "FlatHead cannot read bare sequences" in bare
     model = [
         "--model.encoder=poset_sol.encoders.MLP",
         "--model.encoder.hidden=[8]",

@@ -51,9 +51,11 @@ def test_each_namespace_is_cut_at_its_own_threshold(run, predict):
 
 def test_flags_reach_the_writer(run, predict):
     options = ["--format=cafa", "--top_k=2", "--author=007", "--model_number=3"]
+    options += ["--keywords", "machine learning, sequence"]
     lines = predict("--config", run.config, *options).read_text().splitlines()
-    assert lines[:2] + lines[-1:] == ["AUTHOR 007", "MODEL 3", "END"]
-    assert len(lines) == 3 + 2 * len(MADE)
+    assert lines[:3] == ["AUTHOR 007", "MODEL 3", "KEYWORDS machine learning, sequence."]
+    assert lines[-1] == "END"
+    assert len(lines) == 4 + 2 * len(MADE)
 
 
 def test_a_late_fault_leaves_the_earlier_output(run, predict, tmp_path, refusal):
