@@ -48,6 +48,8 @@ class NamespaceScores(nn.Module):
         right = true / float(self.samples.compute()) - curves.remaining_uncertainty[at]
         return {
             "fmax": float(curves.fmax),
+            "aupr": float(curves.aupr),
+            "coverage": float(curves.max_coverage),
             "f1": float(2 * right / (2 * right + errors)) if right > 0 else 0.0,
             "f1_at_half": float(self.f1_at_half.compute()),
             "threshold": threshold,

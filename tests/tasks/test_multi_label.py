@@ -9,6 +9,7 @@ from poset_sol.datamodules import ProteinDataModule
 from poset_sol.encoders import MLP, DilatedCNN
 from poset_sol.tasks import MultiLabelTask, load_model
 from tests import miniature
+from tests.metrics.definitions import measures
 from tests.miniature import CC, MF, TERMS, ancestors
 
 MADE = miniature.proteins()
@@ -67,6 +68,13 @@ def test_scores_follow_their_definitions_with_terms_outside_the_vocabulary(train
     assert results[f"test/fmax/{namespace}"] == pytest.approx(max(map(f_measure, test)))
     assert results[f"test/f1/{namespace}"] == pytest.approx(micro_f1(test[chosen]))
     assert results[f"test/f1_at_half/{namespace}"] == pytest.approx(micro_f1(test[49]))
+    reached = [
+        {term: t for t, (guess, _) in zip(thresholds, sets, strict=True) for term in guess}
+        for sets in zip(*test, strict=True)
+    ]
+    expected = measures(reached, [true for _, true in test[0]])
+    for key in ("aupr", "coverage"):
+        assert results[f"test/{key}/{namespace}"] == pytest.approx(expected[key])
     both = [results[f"test/fmax/{name}"] for name in (MF, CC)]
     assert results["test/fmax"] == pytest.approx(np.mean(both))
 
