@@ -125,7 +125,7 @@ class HomologyTask(MultiLabelTask):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if self.settings["weight"] != 0 and (stage == "fit" or self.weights.any()):
+        if self._needs_diamond:
             self.diamond.version()  # Its absence should stop us before the embedding does its hour.
         self._matches = {}
 
@@ -165,7 +165,7 @@ class HomologyTask(MultiLabelTask):
                 scored.samples,
                 scored.prepare(self.device),
                 self._voters().without(scored.ids),
-                align=self.settings["weight"] != 0,
+                align=self._needs_diamond,
             )
         if choosing:
             self._choose_weights()
@@ -243,6 +243,11 @@ class HomologyTask(MultiLabelTask):
             return scores.clamp(max=1)
 
         return blend
+
+    @property
+    def _needs_diamond(self) -> bool:
+        will_choose = self._choosing and self.settings["weight"] is None
+        return will_choose or bool(self.weights.any())
 
     def _voters(self) -> Reference:
         if self.reference is None:

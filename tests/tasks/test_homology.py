@@ -1,6 +1,9 @@
 import json
+import os
 import random
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +13,7 @@ from poset_sol.datamodules import ProteinDataModule
 from poset_sol.encoders.language_model import LanguageModel
 from poset_sol.tasks import load_model
 from tests import miniature
+from tests.cli.test_processes import SCRIPT
 from tests.homology.families import families, mutant, needs_diamond, protein, write_language_model
 from tests.miniature import CC, CONFIGS, MF, QUIET, RARE, cli, read_scores
 
@@ -127,3 +131,20 @@ def test_a_sequence_encoder_takes_homology_too(tmp_path):
     cli("fit", *flags)
     cli("fit", *flags, "--trainer.max_epochs=2", "--ckpt_path", tmp_path / "run" / "last.ckpt")
     assert metrics("test", flags, tmp_path / "run")["test/fmax"] > 0.99
+
+
+@needs_diamond
+def test_two_processes_give_the_results_of_one(tmp_path):
+    flags = recipe(tmp_path, families(60, 2))  # Some proteins have a hit, and some none.
+    predict = ["predict", *flags, "--input", tmp_path / "data" / "uniprot_sprot_exp.fasta"]
+    commands = [["fit", *flags], ["test", *flags], [*predict, "--output", tmp_path / "two.tsv"]]
+    script = miniature.write(tmp_path / "launch.py", SCRIPT)
+    alone = {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1", "POSET_SOL_CACHE": str(tmp_path)}
+    launch = [sys.executable, script, json.dumps(commands, default=str)]
+    subprocess.run(launch, check=True, timeout=300, env=os.environ | alone)
+
+    found = json.loads((tmp_path / "metrics.json").read_text())
+    assert found == pytest.approx(metrics("test", flags, tmp_path), rel=1e-4)
+    cli(*predict, "--output", tmp_path / "one.tsv")
+    expected = read_scores(tmp_path / "one.tsv")
+    assert read_scores(tmp_path / "two.tsv") == pytest.approx(expected, abs=1.1e-3)
