@@ -78,8 +78,8 @@ def convolutions(case: Case, poset: ps.Poset, args: argparse.Namespace, every: b
 
 def transforms(case: Case, poset: ps.Poset, args: argparse.Namespace, every: bool) -> Contenders:
     def staged(transform: peers.Transforms) -> Callable[[Tensor], Tensor]:
-        inverse = case.operator == "moebius"
-        return lambda x: peers.Swap.apply(transform(peers.Swap.apply(x), inverse))
+        inverse, fresh = case.operator == "moebius", transform.in_place
+        return lambda x: peers.Swap.apply(transform(peers.Swap.apply(x, fresh), inverse), fresh)
 
     found = peer_transforms(case, poset, args.device, every)
     ours = getattr(ps, case.operator)
@@ -97,8 +97,8 @@ def rules(case: Case, poset: ps.Poset, args: argparse.Namespace, every: bool) ->
         lowered = peers.levelwise_maximum(poset.dual(), args.device)
 
         def conditional(x: Tensor) -> Tensor:
-            terms = peers.Swap.apply(nn.functional.logsigmoid(x.squeeze(2)))
-            marginals = peers.Swap.apply(zeta(terms)).exp()
+            terms = peers.Swap.apply(nn.functional.logsigmoid(x.squeeze(2)), False)
+            marginals = peers.Swap.apply(zeta(terms), False).exp()
             # The same guarantee as ours, that rounding lifts no child, but without a gradient.
             return marginals - (marginals + lowered(-marginals.detach())).detach()
 
@@ -118,13 +118,12 @@ def measure(case: Case, args: argparse.Namespace, every: bool) -> dict[str, Any]
     kinds = {"zeta": transforms, "moebius": transforms, "max": rules, "conditional": rules}
     contenders = kinds.get(case.operator, convolutions)(case, poset, args, every)
     x = torch.randn(case.batch, len(poset), case.inputs, device=args.device, requires_grad=True)
-    with torch.no_grad():
-        expected = contenders["ours"](x)
-        for name, contender in contenders.items():
-            error = (contender(x) - expected).norm() / expected.norm()
-            if name not in REFERENCES and not error < 1e-3:
+    grad = torch.randn_like(contenders["ours"](x))
+    expected = _value_and_gradient(contenders["ours"], x, grad)
+    for name in contenders.keys() - {"ours", *REFERENCES}:
+        for a, b in zip(_value_and_gradient(contenders[name], x, grad), expected, strict=True):
+            if not (error := (a - b).norm() / b.norm()) < 1e-2:
                 raise RuntimeError(f"{name} differs from ours by {error:.1e} on {case}")
-    grad = expected.normal_()
 
     def step(contender: Any, backward: bool) -> timing.Step:
         inputs = [x, *(contender.parameters() if isinstance(contender, nn.Module) else [])]
@@ -143,6 +142,11 @@ def measure(case: Case, args: argparse.Namespace, every: bool) -> dict[str, Any]
             steps["floor"] = peers.floor(x, case.outputs, backward)
         result[key] = timing.milliseconds(steps, args.device, args.seconds * (3 if every else 1))
     return result
+
+
+def _value_and_gradient(contender: Any, x: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    y = contender(x)
+    return y.detach(), *torch.autograd.grad(y, x, grad)
 
 
 def best_peer(times: dict[str, float]) -> str:

@@ -34,7 +34,8 @@ class Linear(torch.autograd.Function):
 class Transforms:
     """``Z`` and ``M`` on ``[n, width]``, from a function of ``(inverse, transposed)``."""
 
-    def __init__(self, make: Callable[[bool, bool], Map]) -> None:
+    def __init__(self, make: Callable[[bool, bool], Map], in_place: bool = False) -> None:
+        self.in_place = in_place
         self.maps = {(i, t): make(i, t) for i in (False, True) for t in (False, True)}
 
     def __call__(self, x: Tensor, inverse: bool = False, transposed: bool = False) -> Tensor:
@@ -73,11 +74,10 @@ def butterfly(compiled: bool) -> Transforms:
         sign = -1 if inverse else 1
 
         def in_place(x: Tensor) -> Tensor:
-            x = x.clone()
             for bit in range(len(x).bit_length() - 1):
                 low, high = x.view(-1, 2, x.shape[1] << bit).unbind(1)
                 (low if transposed else high).add_(high if transposed else low, alpha=sign)
-            return x
+            return x.detach()
 
         def functional(x: Tensor) -> Tensor:
             shape = x.shape
@@ -90,7 +90,7 @@ def butterfly(compiled: bool) -> Transforms:
         return torch.compile(functional, dynamic=False) if compiled else in_place
 
     torch.compiler.reset()
-    return Transforms(make)
+    return Transforms(make, in_place=not compiled)
 
 
 def cumulative() -> Transforms:
@@ -110,15 +110,16 @@ def cumulative() -> Transforms:
 
 
 class Swap(torch.autograd.Function):
-    """Exchange the first two axes in memory, for the gradient too."""
+    """Exchange the first two axes in memory, for the gradient too; ``fresh`` always copies."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        return x.transpose(0, 1).contiguous()
+    def forward(ctx: Any, x: Tensor, fresh: bool = False) -> Tensor:
+        ctx.fresh, y = fresh, x.transpose(0, 1)
+        return y.clone(memory_format=torch.contiguous_format) if fresh else y.contiguous().detach()
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return grad.transpose(0, 1).contiguous()
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return Swap.forward(ctx, grad, ctx.fresh), None
 
 
 class StagedConv(nn.Module):
@@ -133,16 +134,17 @@ class StagedConv(nn.Module):
         self.bias = nn.Parameter(like.bias.clone())
 
     def forward(self, x: Tensor) -> Tensor:
-        response: Tensor = self.weight
+        response, fresh = self.weight, self.transforms.in_place
         if self.support is not None:
             response = x.new_zeros(x.shape[1], *response.shape[1:]).index_copy_(
                 0, self.support, response
             )
         if self.lattice:
-            response = self.transforms(response, transposed=True)
-        spectrum = self.transforms(Swap.apply(x), inverse=True)
+            kept = fresh and response is self.weight
+            response = self.transforms(response.clone() if kept else response, transposed=True)
+        spectrum = self.transforms(Swap.apply(x, fresh), inverse=True)
         mixed = spectrum * response if response[0].numel() == 1 else spectrum @ response
-        return Swap.apply(self.transforms(mixed)).add_(self.bias)
+        return Swap.apply(self.transforms(mixed), fresh).add_(self.bias)
 
 
 class DenseConv(nn.Module):
@@ -189,7 +191,10 @@ def floor(x: Tensor, out_channels: int, backward: bool) -> Callable[[], None]:
         if backward:
             b_out.copy_(b)
             product(b, weight.mT, out=a_out)
-            torch.bmm(a.mT, b, out=weight_out)
+            if product is torch.mul:
+                torch.sum(b_out.mul_(a), 1, keepdim=True, out=weight_out)
+            else:
+                torch.bmm(a.mT, b, out=weight_out)
 
     return step
 

@@ -32,6 +32,7 @@ def milliseconds(steps: dict[str, Step], device: str, seconds: float) -> dict[st
 
 def peak_megabytes(step: Step, device: str) -> float:
     """How far one step raises the resident memory (on Linux), or a GPU's allocated memory."""
+    step()  # Whatever compiles on first use is not counted.
     gc.collect()
     if device != "cpu":
         torch.cuda.reset_peak_memory_stats()

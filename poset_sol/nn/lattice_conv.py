@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from poset_sol.nn.scaling import check_memory, spectral_scale
 from poset_sol.order import Poset
 from poset_sol.transform import Backend, ops, program_of
+from poset_sol.transform.dispatch import check_backend
 from poset_sol.transform.program import as_batch
 
 Domain = Literal["spectral", "lattice"]
@@ -67,7 +68,7 @@ class MeetConv(nn.Module):
         backend: Backend = "auto",
     ) -> None:
         super().__init__()
-        ops.check_backend(backend)
+        check_backend(backend)
         for name, value, kind in ("domain", domain, Domain), ("weights", weights, Weights):
             if value not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, got {value!r}.")
@@ -93,7 +94,7 @@ class MeetConv(nn.Module):
                 " hold. Restrict the order to fewer elements."
             )
         kept = _support(order, hops, mask)
-        support = None if kept is None else torch.tensor(np.flatnonzero(kept))
+        support = None if kept is None else np.flatnonzero(kept)
         count = len(order) if support is None else len(support)
         band = None
         if weights == "by_rank":
@@ -102,8 +103,7 @@ class MeetConv(nn.Module):
             band = level * min(bands, len(levels)) // len(levels)
         # The response at the bottom sums all of a filter's weights.
         self.scale = 1 / count if self.domain == "lattice" else spectral_scale(self.program, band)
-        self.register_buffer("support", support, persistent=False)
-        self.register_buffer("band", None if band is None else torch.tensor(band), persistent=False)
+        self._indices = {"support": support, "band": band}
 
         self.weight = nn.Parameter(torch.empty(count if band is None else band.max() + 1, *shape))
         has_base = kept is None or not self._identity().numpy()[~kept].any()
@@ -118,6 +118,7 @@ class MeetConv(nn.Module):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         """Start as a channel map. A support that cannot express one starts as a mean of shifts."""
+        self._fill_buffers()
         for tensor in self.analysis, self.synthesis, self.base:
             if tensor is not None:
                 _start_map(tensor)
@@ -156,6 +157,12 @@ class MeetConv(nn.Module):
 
     def _order(self) -> Poset:
         return self.poset
+
+    def _fill_buffers(self) -> None:
+        """Also whenever the weights are set, because ``to_empty`` leaves garbage in them."""
+        for name, array in self._indices.items():
+            tensor = None if array is None else torch.tensor(array, device=self.weight.device)
+            self.register_buffer(name, tensor, persistent=False)
 
     def _convolve(self, x: Tensor, base: Tensor | None, bias: Tensor | None) -> Tensor:
         derived = self.domain == "lattice" or self.band is not None
@@ -209,10 +216,11 @@ class MeetConv(nn.Module):
 
     def get_extra_state(self) -> Tensor:
         """``scale`` is measured, so the weights mean the same only together with it."""
-        return torch.tensor(self.scale, dtype=torch.float64)
+        return torch.tensor(self.scale, dtype=torch.float64, device="cpu")
 
     def set_extra_state(self, state: Tensor) -> None:
         self.scale = float(state)
+        self._fill_buffers()
 
     def extra_repr(self) -> str:
         options = {"domain": self.domain, "hops": self.hops, "weights": self.weights}

@@ -1,6 +1,8 @@
 """How much a filter bank on an order amplifies, and how much memory it takes."""
 
 import math
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -31,7 +33,7 @@ def spectral_scale(program: Program, band: np.ndarray | None) -> float:
 def check_memory(poset: Poset, shape: tuple[int, ...]) -> None:
     """Refuse a bank of ``shape`` for each element that this machine could not train."""
     count = poset.num_nodes * math.prod(shape)
-    needed, memory = count * _BYTES_PER_WEIGHT / 2**30, psutil.virtual_memory().total / 2**30
+    needed, memory = count * _BYTES_PER_WEIGHT / 2**30, _memory() / 2**30
     if needed > memory:
         raise ValueError(
             f"A filter bank of {' x '.join(map(str, shape))} on {poset!r} has {count:,} weights and"
@@ -39,3 +41,10 @@ def check_memory(poset: Poset, shape: tuple[int, ...]) -> None:
             ' channels, weights="depthwise", "low_rank" or "by_rank", or a smaller order'
             " (max_size)."
         )
+
+
+def _memory() -> int:
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # Outside a container it is missing, or says "max".
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total

@@ -64,7 +64,15 @@ class Hasse(NamedTuple):
         lower_covers = np.diff(self.down_ptr)
         if np.count_nonzero(lower_covers == 0) != 1:
             return False
-        return bool(lower_covers.max() <= 1 or _has_meets(self, self.ranks()))
+        upper_covers = np.diff(self.up_ptr)
+        bounded = np.count_nonzero(upper_covers == 0) == 1
+        # A tree has all meets, also with a top added, and then so has its dual.
+        sides = (
+            [lower_covers[upper_covers > 0], upper_covers[lower_covers > 0]]
+            if bounded
+            else [lower_covers]
+        )
+        return any(side.max(initial=0) <= 1 for side in sides) or _has_meets(self, self.ranks())
 
     def add_meets(self, members: Array) -> Array:
         """``members`` and the maximal common lower bounds of each pair of them."""
@@ -136,18 +144,39 @@ def _mark_below(
 
 
 @jit
+def _off_longest_path(h: Hasse, rank: Array) -> Array:
+    """False for the edges that skip along a spanning forest, which need no search to rule out."""
+    size = len(h.order)
+    parent, weight = np.full(size, size), np.ones(size + 1, np.int64)
+    for node in h.order[::-1]:
+        for lower in h.down[h.down_ptr[node] : h.down_ptr[node + 1]]:
+            parent[node] = lower if rank[lower] == rank[node] - 1 else parent[node]
+        weight[parent[node]] += weight[node]
+    # Number the forest so that the subtree of p is first[p] to first[p] + weight[p].
+    first, free = np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
+    keep = np.empty(len(h.down), np.bool_)
+    for node in h.order:
+        first[node], free[node] = free[parent[node]], free[parent[node]] + 1
+        free[parent[node]] += weight[node]
+        for edge in range(h.down_ptr[node], h.down_ptr[node + 1]):
+            lower = h.down[edge]
+            keep[edge] = not first[lower] < first[parent[node]] < first[lower] + weight[lower]
+    return keep
+
+
+@jit
 def _is_cover(h: Hasse, rank: Array) -> Array:
     size = len(h.order)
-    keep = np.empty(len(h.down), np.bool_)
+    keep = _off_longest_path(h, rank)
     marks, stack = np.zeros(size, np.int64), np.empty(size, np.int32)
     for node in range(size):
         floor = size
         for edge in range(h.down_ptr[node], h.down_ptr[node + 1]):
-            floor = min(floor, rank[h.down[edge]])
+            floor = min(floor, rank[h.down[edge]] if keep[edge] else floor)
         for edge in range(h.down_ptr[node], h.down_ptr[node + 1]):
             _mark_below(h, rank, np.int64(h.down[edge]), floor, marks, node + 1, stack)
         for edge in range(h.down_ptr[node], h.down_ptr[node + 1]):
-            keep[edge] = marks[h.down[edge]] != node + 1
+            keep[edge] &= marks[h.down[edge]] != node + 1
             marks[h.down[edge]] = node + 1  # A repeat of this edge is redundant too.
     return keep
 

@@ -25,11 +25,6 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
         return numba.njit(function, **options)
 
 
-def jit_parallel(function: Callable[..., Any]) -> Any:
-    """:func:`jit` for a function with a ``numba.prange`` loop."""
-    return jit(function, parallel=True)
-
-
 def jit_inner(function: Callable[..., Any]) -> Any:
     """:func:`jit` for a function that allocates nothing and that only compiled code calls.
 

@@ -4,6 +4,7 @@ import math
 
 MAX_ELEMENTS = 2**28
 MAX_COVERS = 2**26
+MAX_STEPS = 2**27
 
 
 def check_size(what: str, count: float, unit: str, limit: int, way_out: str) -> None:

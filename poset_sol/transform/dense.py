@@ -1,6 +1,6 @@
 """The thesis's form: the transforms as dense matrices, contracted by ``opt_einsum``."""
 
-from functools import lru_cache
+from functools import cache
 
 import torch
 from opt_einsum import contract
@@ -36,10 +36,12 @@ def _build(
     key: Tensor, butterfly: bool, size: int, inverse: bool, dtype: torch.dtype, device: torch.device
 ) -> Tensor:
     identity = torch.eye(size, dtype=dtype, device="cpu")[None]
-    return cpu.transform(identity, None if butterfly else key, inverse, False, True)[0].to(device)
+    return cpu.transform(identity, None if butterfly else key.cpu(), inverse, False, False)[0].to(
+        device
+    )
 
 
-@lru_cache(2)
+@cache
 def _butterfly_key(size: int) -> Tensor:
-    """A butterfly has no steps to keep its matrices alive, so the last two sizes stay."""
+    """A butterfly has no steps to keep its matrices alive, so they stay for good."""
     return torch.empty(0)

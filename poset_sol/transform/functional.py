@@ -5,7 +5,7 @@ from torch import Tensor
 
 from poset_sol.order import Poset
 from poset_sol.transform import ops
-from poset_sol.transform.ops import Backend
+from poset_sol.transform.dispatch import Backend
 from poset_sol.transform.program import as_batch, covers_of, program_of
 
 

@@ -46,7 +46,7 @@ def levels(steps: Tensor, inverse: bool, transposed: bool, device: torch.device)
 
 
 def _levels(steps: Tensor, inverse: bool, transposed: bool, device: torch.device) -> Levels:
-    ordered = steps.cpu().numpy()[:: -1 if inverse != transposed else 1]
+    ordered = _shallow(steps.cpu().numpy())[:: -1 if inverse != transposed else 1]
     targets, sources, coefficients = ordered.T[[1, 0, 2] if transposed else [0, 1, 2]].copy()
     level = _earliest(targets, sources, int(ordered[:, :2].max(initial=0)) + 1)
     _, group, lengths = np.unique(level << 32 | targets, return_inverse=True, return_counts=True)
@@ -58,6 +58,18 @@ def _levels(steps: Tensor, inverse: bool, transposed: bool, device: torch.device
     arrays = bounds, targets[heads], ptr, sources[order], signed[order]
     a, b, c, d, e = (torch.from_numpy(array.astype(np.int32)).to(device) for array in arrays)
     return Levels(a, b, c, d, e, bounds.tolist(), ptr[bounds].tolist())
+
+
+def _shallow(steps: Array) -> Array:
+    """A chain's steps, one level each, become a scan with twice the steps and few levels."""
+    if len(steps) < 8 or (steps[1:, 1] != steps[:-1, 0]).any() or (steps[:, 2] != 1).any():
+        return steps
+    path, parts = np.append(steps[0, 1], steps[:, 0]), []
+    gaps = [1 << bit for bit in range(len(path).bit_length())]
+    for gap, first in [(gap, 2 * gap) for gap in gaps] + [(gap, 3 * gap) for gap in gaps[::-1]]:
+        at = np.arange(first - 1, len(path), 2 * gap)
+        parts.append(np.column_stack([path[at], path[at - gap], np.ones_like(at)]))
+    return np.vstack(parts)
 
 
 @jit

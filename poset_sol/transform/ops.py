@@ -1,86 +1,15 @@
-"""The ``torch.library`` operators, their gradients, and the choice of a backend.
+"""The ``torch.library`` operators and their gradients.
 
 Signals are ``[batch, size, channels]`` in float32 or float64. ``steps`` is a program's, or ``None``
 for the butterfly. ``wide`` computes in float64 whatever the type of the tensors.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._functorch import peek_interpreter_stack
-from torch.utils._python_dispatch import _get_current_dispatch_mode
 
-Backend = Literal["auto", "numba", "triton", "torch", "dense"]
-Gradients = tuple[Tensor | None, ...]
-
-# On an accelerator, one matrix product replaces a few launches for each level of the program.
-_AUTO_DENSE_SIZE = 512
-
-_library = torch.library.Library("poset_sol", "DEF")
-
-
-def check_backend(backend: str) -> None:
-    if backend not in get_args(Backend):
-        raise ValueError(f"backend must be one of {get_args(Backend)}, got {backend!r}.")
-
-
-@cache
-def _load(backend: str, on_cpu: bool) -> Any:
-    check_backend(backend)
-    if backend == "numba":
-        if not on_cpu:
-            raise ValueError("The numba backend needs tensors on the CPU.")
-        from poset_sol.transform import cpu
-
-        return cpu
-    from poset_sol.transform.staged import Staged
-
-    return Staged(backend)
-
-
-def _choose(backend: str, x: Tensor) -> Any:
-    if backend == "auto":
-        backend = "numba" if x.is_cpu else "dense" if x.shape[1] <= _AUTO_DENSE_SIZE else "torch"
-    return _load(backend, x.is_cpu)
-
-
-def _is_eager(x: Tensor) -> bool:
-    """Whether nothing is tracing. The dispatcher then only adds time, much of a small call's."""
-    if torch.compiler.is_compiling() or type(x) is not Tensor or x.is_meta:
-        return False
-    return not (_get_current_dispatch_mode() or torch.jit.is_tracing() or peek_interpreter_stack())
-
-
-def _define(
-    name: str,
-    schema: str,
-    fake: Callable[..., Any],
-    save: Callable[..., None] | None = None,
-    gradient: Callable[..., Gradients] | None = None,
-) -> Callable[..., Any]:
-    """An operator that calls the backend's function of that name. ``backend`` is its last input."""
-
-    def direct(*args: Any) -> Any:
-        return getattr(_choose(args[-1], args[0]), name)(*args[:-1])
-
-    _library.define(name + schema, tags=torch.Tag.pt2_compliant_tag)
-    _library.impl(name, direct, "CompositeExplicitAutograd")
-    operator, eager = getattr(torch.ops.poset_sol, name).default, direct
-    torch.library.register_fake(operator, fake, lib=_library)
-    if save and gradient:
-        torch.library.register_autograd(operator, gradient, setup_context=save, lib=_library)
-
-        def forward(ctx: Any, *args: Any) -> Tensor:
-            save(ctx, args, None)
-            return direct(*args)
-
-        methods = {"forward": staticmethod(forward), "backward": staticmethod(gradient)}
-        function: Any = type(name.title(), (torch.autograd.Function,), methods)
-        eager = function.apply
-    return lambda *args: eager(*args) if _is_eager(args[0]) else operator(*args)
+from poset_sol.transform.dispatch import Gradients, Linear, define
 
 
 def _save_transform(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
@@ -93,12 +22,22 @@ def _transform_gradient(ctx: Any, grad: Tensor) -> Gradients:
     return transform(grad, *ctx.saved_tensors, inverse, not transposed, *rest), *[None] * 5
 
 
-transform = _define(
+def _functional_transform(
+    x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, *rest: Any
+) -> Tensor:
+    def apply(x: Tensor, keys: Tensor, transposed: bool) -> Tensor:
+        return transform(x, steps, inverse, transposed, *rest)
+
+    return Linear.apply(x, x.new_empty(0), transposed, apply)
+
+
+transform = define(
     "transform",
     "(Tensor x, Tensor? steps, bool inverse, bool transposed, bool wide, str backend) -> Tensor",
     lambda x, *_: x.new_empty(x.shape),
     _save_transform,
     _transform_gradient,
+    _functional_transform,
 )
 
 
@@ -123,15 +62,22 @@ def _convolve_gradient(ctx: Any, grad: Tensor) -> Gradients:
     return tuple(value if needed else None for value, needed in zip(every, wanted, strict=True))
 
 
+def _functional_convolve(*args: Any) -> Tensor:
+    from poset_sol.transform.staged import convolve_in_stages
+
+    return convolve_in_stages(lambda *inputs: transform(*inputs, False, args[-1]), *args[:-1])
+
+
 # Z (H * M x) + bias, where H[p] = shared[band[p]] + scale * weight[p], and no band means 0.
 # Each H[p] is [in, out], or a diagonal [channels].
-convolve = _define(
+convolve = define(
     "convolve",
     "(Tensor x, Tensor? weight, Tensor shared, Tensor? band, Tensor? bias, float scale,"
     " Tensor? steps, bool transposed, bool wide, str backend) -> Tensor",
     lambda x, weight, shared, *_: x.new_empty((*x.shape[:2], shared.shape[-1])),
     _save_convolve,
     _convolve_gradient,
+    _functional_convolve,
 )
 
 
@@ -145,7 +91,7 @@ def _fake_gradients(
 
 
 # The gradients of x, weight, shared and bias. A large one that is not asked for comes back empty.
-convolve_backward = _define(
+convolve_backward = define(
     "convolve_backward",
     "(Tensor grad, Tensor x, Tensor? weight, Tensor shared, Tensor? band, float scale,"
     " Tensor? steps, bool transposed, bool wide, bool for_input, bool for_filter, str backend)"
@@ -164,12 +110,22 @@ def _route_gradient(ctx: Any, grad: Tensor) -> Gradients:
     return route(grad, *ctx.saved_tensors, above, not transposed, backend), *[None] * 5
 
 
+def _functional_route(
+    x: Tensor, keys: Tensor, steps: Tensor, above: bool, transposed: bool, backend: str
+) -> Tensor:
+    def apply(x: Tensor, keys: Tensor, transposed: bool) -> Tensor:
+        return route(x, keys, steps, above, transposed, backend)
+
+    return Linear.apply(x, keys, transposed, apply)
+
+
 # Each element takes x from where the largest key at or above it lies, or the smallest at or below.
 # That is linear in x; its transpose adds each element's x into that place.
-route = _define(
+route = define(
     "route",
     "(Tensor x, Tensor keys, Tensor steps, bool above, bool transposed, str backend) -> Tensor",
     lambda x, *_: x.new_empty(x.shape),
     _save_route,
     _route_gradient,
+    _functional_route,
 )

@@ -36,7 +36,7 @@ def locate(rows: Tensor, steps: Tensor, above: bool) -> Tensor:
     numbers = torch.arange(len(rows), device=rows.device)[:, None].expand_as(order)
     places = torch.empty_like(order).scatter_(0, order, numbers)
     plan = levels(steps, False, above, rows.device)
-    targets = plan.targets.long().repeat_interleave(plan.ptr.diff(), output_size=len(steps))
+    targets = plan.targets.long().repeat_interleave(plan.ptr.diff(), output_size=len(plan.sources))
     for i, j in pairwise(plan.terms):
         offers = places[plan.sources[i:j]]
         places.scatter_reduce_(0, targets[i:j, None].expand_as(offers), offers, "amax")

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from poset_sol.order.families import Powerset, Product
+from poset_sol.order.limits import MAX_STEPS, check_size
 from poset_sol.order.poset import Dual, Poset
 from poset_sol.transform import ops
 
@@ -105,6 +106,8 @@ def _compile(poset: Poset) -> Program:
         parts = [np.zeros((0, 3), np.int32)]
         for axis, factor in enumerate(poset.arguments):
             steps = program_of(factor).zeta_steps()
+            count = sum(map(len, parts)) + len(steps) * poset.num_nodes // len(factor)
+            check_size(repr(poset), count, "steps or more", MAX_STEPS, "Use smaller factors.")
             targets, sources = poset.along(axis, steps.T[:2])
             coefficients = np.repeat(steps[:, 2], poset.num_nodes // len(factor))
             parts.append(np.column_stack([targets, sources, coefficients]).astype(np.int32))

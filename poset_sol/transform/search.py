@@ -4,13 +4,12 @@ import numpy as np
 
 from poset_sol.order.hasse import Hasse
 from poset_sol.order.jit import jit
-from poset_sol.order.limits import check_size
+from poset_sol.order.limits import MAX_STEPS, check_size
 from poset_sol.order.poset import Poset
 from poset_sol.transform.outcome import DONE, OUT_OF_TIME
 from poset_sol.transform.substitution import substitution
 from poset_sol.transform.sweep import sweep
 
-MAX_STEPS = 2**27
 _WINDOW = 1024  # Steps move no further than this, so that they keep their locality.
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -28,30 +29,11 @@ class Staged:
     ) -> Tensor:
         return _like(x, self._stage(x.double() if wide else x, steps, inverse, transposed))
 
-    def convolve(
-        self,
-        x: Tensor,
-        weight: Tensor | None,
-        shared: Tensor,
-        band: Tensor | None,
-        bias: Tensor | None,
-        scale: float,
-        steps: Tensor | None,
-        transposed: bool,
-        wide: bool,
-    ) -> Tensor:
-        signal, shared = (x.double(), shared.double()) if wide else (x, shared)
-        maps = response(weight, shared, band, scale, x.shape[1])
-        with true_precision(x.device):
-            if self.dense:
-                y = dense.convolve(signal, maps, steps, transposed)
-            else:
-                mixed = _mix(self._stage(signal, steps, True, transposed), maps)
-                y = self._stage(mixed, steps, False, transposed, copy=False)
-        return _like(x, y) if bias is None else torch.add(y, bias, out=x.new_empty(y.shape))
+    def convolve(self, x: Tensor, *args: Any) -> Tensor:
+        return _like(x, convolve_in_stages(None if self.dense else self._stage, x, *args))
 
-    def convolve_backward(self, grad: Tensor, *args: object) -> tuple[Tensor, ...]:
-        grads = convolve_gradients(self._stage, grad, *args)  # type: ignore[arg-type]
+    def convolve_backward(self, grad: Tensor, *args: Any) -> tuple[Tensor, ...]:
+        grads = convolve_gradients(self._stage, grad, *args)
         return tuple(value.contiguous() for value in grads)
 
     def route(
@@ -64,16 +46,13 @@ class Staged:
             rows = rows.new_zeros(rows.shape).index_put_((where, columns), rows, accumulate=True)
         else:
             rows = rows.gather(0, where)
-        return rows.view(x.transpose(0, 1).shape).transpose(0, 1).contiguous()
+        return _like(x, rows.view(x.transpose(0, 1).shape).transpose(0, 1))
 
-    def _stage(
-        self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool, copy: bool = True
-    ) -> Tensor:
+    def _stage(self, x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool) -> Tensor:
         if self.dense:
             with true_precision(x.device):
                 return dense.transform(x, steps, inverse, transposed)
-        rows = x.transpose(0, 1)
-        rows = rows.clone(memory_format=torch.contiguous_format) if copy else rows.contiguous()
+        rows = x.transpose(0, 1).clone(memory_format=torch.contiguous_format)
         if rows.numel():
             self.run(rows.flatten(1), steps, inverse, transposed)
         return rows.transpose(0, 1)
@@ -85,6 +64,30 @@ def response(
     """Every element's map, written out."""
     maps = shared.expand(size, *shared.shape[1:]) if band is None else shared[band]
     return maps if weight is None else maps.add(weight, alpha=scale)
+
+
+def convolve_in_stages(
+    transform: Transform | None,
+    x: Tensor,
+    weight: Tensor | None,
+    shared: Tensor,
+    band: Tensor | None,
+    bias: Tensor | None,
+    scale: float,
+    steps: Tensor | None,
+    transposed: bool,
+    wide: bool,
+) -> Tensor:
+    """The forward operator, differentiable if ``transform`` is. Without one, it is dense."""
+    signal, shared = (x.double(), shared.double()) if wide else (x, shared)
+    maps = response(weight, shared, band, scale, x.shape[1])
+    with true_precision(x.device):
+        if transform is None:
+            y = dense.convolve(signal, maps, steps, transposed)
+        else:
+            mixed = _mix(transform(signal, steps, True, transposed), maps)
+            y = transform(mixed, steps, False, transposed)
+    return (y if bias is None else y + bias).to(x.dtype)
 
 
 def convolve_gradients(
@@ -145,7 +148,8 @@ def true_precision(device: torch.device) -> Iterator[None]:
 
 
 def _like(x: Tensor, y: Tensor) -> Tensor:
-    return y.to(x.dtype, memory_format=torch.contiguous_format).contiguous()
+    # Autograd forbids changing a custom function's result in place if it is a view.
+    return y.to(x.dtype, memory_format=torch.contiguous_format).contiguous().detach()
 
 
 def _mix(spectrum: Tensor, maps: Tensor) -> Tensor:

@@ -272,3 +272,44 @@ def test_bad_arguments(options, message):
 def test_a_filter_too_large_is_refused_with_the_way_out():
     with pytest.raises(ValueError, match=r"4,398,046,511,104 weights.*by_rank.*max_size"):
         MeetConv(ps.powerset(24), 512, 512)
+
+
+@pytest.mark.parametrize("options", [{}, {"hops": 1}, {"weights": "by_rank"}])
+def test_torch_func_agrees_with_autograd(options):
+    conv, x = randomised(MeetConv(ps.permutations(3), 2, 2, **options)), torch.randn(3, 6, 2)
+
+    def network(x):
+        return ps.transform.max_above(conv(x), conv.poset)
+
+    expected = torch.autograd.functional.jacobian(network, x)
+    torch.testing.assert_close(torch.func.jacfwd(network)(x), expected)
+    torch.testing.assert_close(torch.func.jacrev(network)(x), expected)
+    torch.testing.assert_close(torch.vmap(network)(x), network(x))
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch", "dense"])
+@pytest.mark.parametrize("batch", [1, 3])
+def test_results_can_be_changed_in_place(backend, batch):
+    conv = MeetConv(TREE, 1, 1, bias=False, backend=backend)
+    x = torch.randn(batch, len(TREE), 1, requires_grad=True)
+    for function in conv, lambda x: ps.zeta(x, TREE, backend=backend):
+        results = function(x).relu_(), function(x).relu()
+        torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in results))
+
+
+def test_a_layer_built_without_memory_loads_whole():
+    options = {"weights": "by_rank", "hops": 1}
+    trained, x = randomised(MeetConv(TREE, 2, 2, **options)), torch.randn(len(TREE), 2)
+    with torch.device("meta"):
+        conv = MeetConv(TREE, 2, 2, **options)
+    conv.to_empty(device="cpu").band.fill_(10**9)
+    conv.load_state_dict(trained.state_dict())
+    assert torch.equal(conv(x), trained(x))
+
+
+@pytest.mark.parametrize("name", ["weight", "base", "bias"])
+def test_a_parameter_of_the_wrong_shape_is_an_error(name):
+    conv = MeetConv(TREE, 2, 2)
+    setattr(conv, name, torch.nn.Parameter(getattr(conv, name)[:1]))
+    with pytest.raises(ValueError, match="Expected a parameter of shape"):
+        conv(torch.ones(len(TREE), 2))

@@ -165,3 +165,13 @@ def test_difference_says_what_differs():
     assert "'top' is only in the second" in poset.difference(poset.with_top())
     assert "numbering" in poset.difference(ps.Poset.from_edges(DIAMOND[::-1]))
     assert "'1' covers 'b' only in the first" in poset.difference(ps.Poset.from_edges(DIAMOND[:3]))
+
+
+def test_large_trees_and_redundant_chains_stay_quick():
+    """Each of these would take hours in quadratic time."""
+    upper = np.arange(1, 500_000)
+    shortcuts = ps.Poset(range(500_000), np.hstack([[upper - 1, upper], [0 * upper, upper]]))
+    assert np.array_equal(shortcuts.covers, [upper - 1, upper])
+    tree = ps.Poset(range(500_000), [(upper - 1) // 3, upper]).with_top()
+    assert tree.is_lattice()
+    assert tree.dual().is_lattice()

@@ -25,6 +25,7 @@ POSETS = [
     ps.powerset(1),
     ps.powerset(6),
     ps.chain(1),
+    ps.chain(37),
 ]
 if DEVICE == "cuda":
     POSETS += [ps.permutations(7), ps.powerset(12), ps.chain(1000)]
@@ -63,6 +64,14 @@ def test_a_level_with_more_sums_than_a_block():
     assert torch.equal(
         ps.moebius(x.to(DEVICE), poset, backend="triton").cpu(), ps.moebius(x, poset)
     )
+
+
+def test_a_long_chain_needs_few_levels():
+    poset, x = ps.chain(1000), torch.randint(-3, 4, (1000, 2)).float()
+    plan = levels(ps.transform.program_of(poset).steps, False, False, torch.device("cpu"))
+    assert len(plan.sums) <= 20
+    assert torch.equal(ps.zeta(x, poset, backend="torch"), x.cumsum(0))
+    assert torch.equal(ps.transform.min_below(x, poset, "torch"), x.cummin(0).values)
 
 
 @pytest.mark.parametrize("poset", POSETS[:3], ids=repr)

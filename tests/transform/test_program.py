@@ -68,6 +68,7 @@ def test_rankings_take_fewer_steps_than_the_sweep_over_irreducibles():
         ps.powerset(12, max_size=3).dual(),
         ps.product(ps.chain(60), ps.chain(70)),
         ps.chain(200_000),
+        ps.product(ps.chain(2), ps.chain(100_000)),
         ps.powerset(100_000, max_size=1).with_top(),
     ],
     ids=repr,

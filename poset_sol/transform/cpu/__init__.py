@@ -10,6 +10,7 @@ from torch import Tensor
 from poset_sol.order.hasse import Array
 from poset_sol.transform.cpu import extremum, memory, passes, simd, threads
 from poset_sol.transform.cpu.mix import Maps
+from poset_sol.transform.cpu.mix_diagonal import BLOCK
 from poset_sol.transform.cpu.passes import Job, Plan
 from poset_sol.transform.cpu.run import factor_table
 from poset_sol.transform.cpu.tiles import Tiling, tiling
@@ -57,7 +58,7 @@ def convolve(
         count, plan, *tiles = _plan(batch, size, shared.shape, exact, False, threads.limit())
         work = memory.array(plan.length, exact)
         job = Job(source, y, work, batch, *_program(steps, exact), False, transposed)
-        maps = Maps(*_maps(weight, shared, band, dtype), scale, _nothing(dtype), False)
+        maps = Maps(*_maps(x, weight, shared, band, bias, dtype), scale, _nothing(dtype), False)
         threads.launch(passes.convolve, count, job, maps, plan, *tiles, _flat_or(bias, dtype))
     return torch.from_numpy(y.reshape(batch, size, outputs))
 
@@ -87,7 +88,7 @@ def convolve_backward(
     work = memory.array(plan.length, exact)
     work[plan.partials_at :] = 0
     job = Job(source, x_grad, work, batch, *_program(steps, exact), False, transposed)
-    maps = Maps(*_maps(weight, shared, band, dtype), scale, weight_grad, True)
+    maps = Maps(*_maps(x, weight, shared, band, None, dtype), scale, weight_grad, True)
     signal = _flat_or(x if for_filter else None, dtype)
     threads.launch(passes.convolve, count, job, maps, plan, before, after, signal)
 
@@ -134,17 +135,17 @@ def _plan(
     diagonal = entries == outputs == inputs
     in_place = not backward and before == after and (diagonal or outputs <= lanes)
     out_at = 0 if in_place else tiles_before * before.stride
-    partials_at = out_at + tiles_after * after.stride + lanes  # Reads may run a vector over.
+    scratch_at = out_at + tiles_after * after.stride + lanes  # Reads may run a vector over.
+    padded_in, padded_out = (-(-channels // lanes) * lanes for channels in (inputs, outputs))
+    scratch = max(BLOCK, before.row) if diagonal else 2 * padded_in * padded_out
+    scratch += 64 * lanes  # A page apart, so that one thread does not prefetch another's lines.
+    partials_at = scratch_at + count * scratch
     spans = max(1, min(_SPANS, size // (32 * shape[0])))
-    partial = shape[:-1].numel() * -(-outputs // lanes) * lanes * backward
+    partial = shape[:-1].numel() * padded_out * backward
     sums_at = partials_at + spans * partial
     length = sums_at + tiles_before * before.row * backward
-    return (
-        count,
-        Plan(chunk, spans, diagonal, out_at, partials_at, partial, sums_at, length),
-        before,
-        after,
-    )
+    places = out_at, scratch_at, scratch, partials_at, partial, sums_at, length
+    return count, Plan(chunk, spans, diagonal, *places), before, after
 
 
 def _program(steps: Tensor | None, dtype: np.dtype) -> tuple[Array, Array]:
@@ -152,9 +153,23 @@ def _program(steps: Tensor | None, dtype: np.dtype) -> tuple[Array, Array]:
 
 
 def _maps(
-    weight: Tensor | None, shared: Tensor, band: Tensor | None, dtype: np.dtype
+    x: Tensor,
+    weight: Tensor | None,
+    shared: Tensor,
+    band: Tensor | None,
+    bias: Tensor | None,
+    dtype: np.dtype,
 ) -> tuple[Array, Array, Array]:
-    return _flat_or(weight, dtype), _flat(shared), _flat_or(band, _INDEX)
+    """The operands as arrays, once it is sure that the kernels will stay inside them."""
+    (_, size, inputs), (bands, *shape) = x.shape, shared.shape
+    expected = (shared, [bands, inputs, *shape[1:2]]), (weight, [size, *shape]), (bias, shape[-1:])
+    for tensor, wanted in expected:
+        if tensor is not None and list(tensor.shape) != wanted:
+            raise ValueError(f"Expected a parameter of shape {wanted}, got {list(tensor.shape)}.")
+    numbers = _flat_or(band, _INDEX)
+    if band is not None and (len(numbers) != size or numbers.view(np.uint64).max() >= bands):
+        raise ValueError(f"Expected each of {size} elements to be in one of {bands} bands.")
+    return _flat_or(weight, dtype), _flat(shared), numbers
 
 
 def _flat(tensor: Tensor) -> Array:

@@ -1,29 +1,28 @@
 """The kernel for maxima and minima along an order, and for their gradients."""
 
-import numba
 import numpy as np
 
 from poset_sol.order.hasse import Array
-from poset_sol.order.jit import jit, jit_inner, jit_parallel
+from poset_sol.order.jit import jit, jit_inner
 from poset_sol.transform.cpu import simd
 from poset_sol.transform.cpu.passes import Job
+from poset_sol.transform.cpu.team import team
 from poset_sol.transform.cpu.tiles import Tiling, gather, scatter
 
 
-@jit_parallel
+@jit
 def route(threads: int, job: Job, t: Tiling, keys: Array, above: bool) -> None:
     """Each thread has one tile of ``work``, whose rows are whole vectors."""
-    if threads == 1:
-        _route(np.int64(0), threads, job, t, keys, above)
-    else:
-        for thread in numba.prange(threads):
-            _route(np.int64(thread), threads, job, t, keys, above)
+    wins = np.empty((threads, t.row // simd.lanes(job.work), len(job.steps) // 3), np.uint16)
+    _route((threads, job, t, keys, above, wins))
 
 
-@jit
-def _route(thread: int, threads: int, job: Job, t: Tiling, keys: Array, above: bool) -> None:
-    tile, tiles = job.work[thread * t.stride :], -(-job.batch // t.group)
-    wins = np.empty((t.row // simd.lanes(tile), len(job.steps) // 3), np.uint16)
+@team
+@jit_inner
+def _route(
+    thread: int, threads: int, job: Job, t: Tiling, keys: Array, above: bool, every: Array
+) -> None:
+    tile, tiles, wins = job.work[thread * t.stride :], -(-job.batch // t.group), every[thread]
     of_keys = job.x.ctypes.data == keys.ctypes.data and not job.transposed
     for index in range(tiles * thread // threads, tiles * (thread + 1) // threads):
         samples, at = (
@@ -35,7 +34,7 @@ def _route(thread: int, threads: int, job: Job, t: Tiling, keys: Array, above: b
             for strip in range(len(wins)):
                 columns = tile[strip * simd.lanes(tile) :]
                 _walk(columns, t.row, job.steps, wins[strip], above, turn == 0, job.transposed)
-        scatter(job.y[at:], tile, samples, t, job.y[:0], np.bool_(False))
+        scatter(job.y, at, tile, samples, t, job.y[:0])
 
 
 @jit_inner

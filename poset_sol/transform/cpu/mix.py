@@ -57,7 +57,7 @@ def mix(
     wide_in, wide_out = -(-inputs // lanes) * lanes, -(-outputs // lanes) * lanes
     counting, matrix_rows, flipped_rows = tables[0], tables[1], tables[2]
     source_rows, out_rows = tables[3], tables[4]
-    for i in range(len(counting)):
+    for i in range(max(batch, depth, width)):
         counting[i], matrix_rows[i], flipped_rows[i] = i, i * wide_out, i * wide_in
         source_rows[i] = i // before.group * before.stride + i % before.group * depth
         out_rows[i] = i // after.group * after.stride + i % after.group * width

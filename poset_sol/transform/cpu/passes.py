@@ -2,18 +2,16 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from poset_sol.order.hasse import Array
-from poset_sol.order.jit import jit, jit_inner, jit_parallel
+from poset_sol.order.jit import jit, jit_inner
 from poset_sol.transform.cpu import simd
 from poset_sol.transform.cpu.mix import Maps, Part, mix
-from poset_sol.transform.cpu.mix_diagonal import BLOCK, mix_diagonal
+from poset_sol.transform.cpu.mix_diagonal import mix_diagonal
 from poset_sol.transform.cpu.run import run
+from poset_sol.transform.cpu.team import team
 from poset_sol.transform.cpu.tiles import Tiling, add_up, gather, scatter, warm
-
-_STREAM_BYTES = 2**22
 
 
 class Job(NamedTuple):
@@ -32,30 +30,30 @@ class Job(NamedTuple):
 class Plan(NamedTuple):
     """How a convolution is cut up, and where in ``work`` its arrays start.
 
-    Each span of elements has its own partial gradient of the shared maps, and each tile its own
-    of the bias, so threads never add to one place.
+    After the tiles come ``scratch`` entries for each thread. Then each span of elements has its
+    own partial gradient of the shared maps, and each tile its own of the bias, so that threads
+    never add to one place.
     """
 
     chunk: int
     spans: int
     diagonal: bool
     out_at: int
+    scratch_at: int
+    scratch: int
     partials_at: int
     partial: int
     sums_at: int
     length: int
 
 
-@jit_parallel
+@jit
 def transform(threads: int, job: Job, t: Tiling) -> None:
     """Without ``y``, the result stays in ``work``. With it, each thread reuses one tile."""
-    if threads == 1:
-        _transform(np.int64(0), threads, job, t)
-    else:
-        for thread in numba.prange(threads):
-            _transform(np.int64(thread), threads, job, t)
+    _transform((threads, job, t))
 
 
+@team
 @jit_inner
 def _transform(thread: int, threads: int, job: Job, t: Tiling) -> None:
     lanes, tiles = simd.lanes(job.work), -(-job.batch // t.group)
@@ -68,110 +66,95 @@ def _transform(thread: int, threads: int, job: Job, t: Tiling) -> None:
         last = t.row if strip == strips - 1 else t.row // lanes * (strip + 1) // strips * lanes
         samples, at = min(t.group, job.batch - sample), sample * t.size * t.channels
         slot = thread if len(job.y) and tiles > threads else number // strips
-        tile = job.work[slot * t.stride :]
+        tile, width = job.work[slot * t.stride :], last - first
         gather(tile, job.x[at:], samples, t, first, last)
-        run(
-            tile[first:],
-            t.size,
-            t.row,
-            last - first,
-            job.steps,
-            job.factors,
-            job.inverse,
-            job.transposed,
-        )
+        run(tile[first:], t, width, job.steps, job.factors, job.inverse, job.transposed)
         if len(job.y):
-            scatter(
-                job.y[at:], tile, samples, t, job.y[:0], job.y.size * job.y.itemsize > _STREAM_BYTES
-            )
+            scatter(job.y, at, tile, samples, t, job.y[:0])
 
 
-@jit_parallel
+@jit
 def convolve(
-    threads: int,
-    job: Job,
-    maps: Maps,
-    plan: Plan,
-    before: Tiling,
-    after: Tiling,
-    extra: Array,
+    threads: int, job: Job, maps: Maps, plan: Plan, before: Tiling, after: Tiling, extra: Array
 ) -> None:
     """Transform, mix and transform back, a chunk of the batch at a time.
 
     ``extra`` is the bias or, going backward, the layer's input, whose spectrum is computed again.
     """
+    # Longer than needed, so that no two threads' tables share a cache line.
+    tables = np.empty((threads, 5, 8 + max(plan.chunk, before.channels, after.channels)), np.int64)
+    learning = maps.backward and len(extra) > 0
     for first in range(0, job.batch, plan.chunk):
-        for stage in range(3):
-            if threads == 1:
-                _stage(np.int64(0), threads, stage, first, job, maps, plan, before, after, extra)
-            else:
-                for t in numba.prange(threads):
-                    _stage(
-                        np.int64(t), threads, stage, first, job, maps, plan, before, after, extra
-                    )
+        _tiles((threads, np.bool_(False), first, job, maps.backward, plan, before, after, extra))
+        _spans((threads, first, job, maps, plan, before, after, learning, tables))
+        if len(job.y):
+            _tiles((threads, np.bool_(True), first, job, maps.backward, plan, before, after, extra))
 
 
-@jit
-def _stage(
+@team
+@jit_inner
+def _tiles(
     thread: int,
     threads: int,
-    stage: int,
+    finish: bool,
+    first: int,
+    job: Job,
+    backward: bool,
+    plan: Plan,
+    before: Tiling,
+    after: Tiling,
+    extra: Array,
+) -> None:
+    """Transform the source and, if the maps learn, the layer's input; to ``finish``, the result."""
+    batch, out = min(plan.chunk, job.batch - first), job.work[plan.out_at :]
+    sources = 0 if finish else -(-batch // before.group)
+    jobs = sources + (-(-batch // after.group) if finish or (backward and len(extra)) else 0)
+    for number in range(jobs * thread // threads, jobs * (thread + 1) // threads):
+        source = number < sources
+        index = number if source else number - sources
+        t, tiles, x = (before, job.work, job.x) if source else (after, out, extra)
+        tile, samples = tiles[index * t.stride :], min(t.group, batch - index * t.group)
+        at = (first + index * t.group) * t.size * t.channels
+        if finish:
+            warm(tile, t)
+        else:
+            gather(tile, x[at:], samples, t, np.int64(0), t.row)
+        if source and backward:
+            add_up(job.work[plan.sums_at + index * t.row :], tile, t)
+        transposed = job.transposed != (backward and (source or finish))
+        run(tile, t, t.row, job.steps, job.factors, source != backward, transposed)
+        if finish:
+            scatter(job.y, at, tile, samples, t, extra[:0] if backward else extra)
+
+
+@team
+@jit_inner
+def _spans(
+    thread: int,
+    threads: int,
     first: int,
     job: Job,
     maps: Maps,
     plan: Plan,
     before: Tiling,
     after: Tiling,
-    extra: Array,
+    learning: bool,
+    tables: Array,
 ) -> None:
-    batch, lanes, out = (
-        min(plan.chunk, job.batch - first),
-        simd.lanes(job.work),
-        job.work[plan.out_at :],
-    )
-    learning = maps.backward and len(extra) > 0
-    tiles_before, tiles_after = -(-batch // before.group), -(-batch // after.group)
-    if stage == 1:
-        wide = -(-before.channels // lanes) * -(-after.channels // lanes) * lanes * lanes
-        room = max(BLOCK, before.row) + lanes if plan.diagonal else 2 * wide
-        scratch = np.zeros(room + lanes, job.work.dtype)
-        scratch = scratch[-np.int64(scratch.ctypes.data) % simd.LINE // scratch.itemsize :]
-        tables = np.empty((5, max(batch, before.channels, after.channels)), np.int64)
-        for span in range(plan.spans * thread // threads, plan.spans * (thread + 1) // threads):
-            at = plan.partials_at + span * plan.partial
-            part = Part(
-                job.work,
-                out,
-                job.work[at : at + plan.partial * learning],
-                before.size * span // plan.spans,
-                before.size * (span + 1) // plan.spans,
-                batch,
-                len(job.y) > 0,
-                first > 0,
-            )
-            if plan.diagonal:
-                mix_diagonal(part, maps, before, scratch)
-            else:
-                mix(part, maps, before, after, scratch, tables)
-        return
-
-    # First the source and, if the maps learn, the layer's input; in the last stage, the result.
-    jobs = tiles_before + tiles_after * learning if stage == 0 else tiles_after * (len(job.y) > 0)
-    for number in range(jobs * thread // threads, jobs * (thread + 1) // threads):
-        source = stage == 0 and number < tiles_before
-        index = number if source or stage else number - tiles_before
-        t, tiles, x = (before, job.work, job.x) if source else (after, out, extra)
-        tile, samples = tiles[index * t.stride :], min(t.group, batch - index * t.group)
-        at = (first + index * t.group) * t.size * t.channels
-        if stage == 0:
-            gather(tile, x[at:], samples, t, np.int64(0), t.row)
+    scratch = job.work[plan.scratch_at + thread * plan.scratch :]
+    for span in range(plan.spans * thread // threads, plan.spans * (thread + 1) // threads):
+        at = plan.partials_at + span * plan.partial
+        part = Part(
+            job.work,
+            job.work[plan.out_at :],
+            job.work[at : at + plan.partial * learning],
+            before.size * span // plan.spans,
+            before.size * (span + 1) // plan.spans,
+            min(plan.chunk, job.batch - first),
+            len(job.y) > 0,
+            first > 0,
+        )
+        if plan.diagonal:
+            mix_diagonal(part, maps, before, scratch)
         else:
-            warm(tile, t)
-        if source and maps.backward:
-            add_up(job.work[plan.sums_at + index * t.row :], tile, t)
-        inverse = source != maps.backward
-        transposed = job.transposed != (maps.backward and (source or stage == 2))
-        run(tile, t.size, t.row, t.row, job.steps, job.factors, inverse, transposed)
-        if stage == 2:
-            bias = extra[:0] if maps.backward else extra
-            scatter(job.y[at:], tile, samples, t, bias, job.y.size * job.y.itemsize > _STREAM_BYTES)
+            mix(part, maps, before, after, scratch, tables[thread])

@@ -7,6 +7,7 @@ import numpy as np
 from poset_sol.order.hasse import Array
 from poset_sol.order.jit import jit_inner
 from poset_sol.transform.cpu import simd
+from poset_sol.transform.cpu.tiles import Tiling
 from poset_sol.transform.substitution import MAX_COEFFICIENT
 
 _L1_BYTES = 2**15
@@ -22,8 +23,7 @@ def factor_table(dtype: np.dtype) -> Array:
 @jit_inner
 def run(
     tile: Array,
-    size: int,
-    row: int,
+    t: Tiling,
     width: int,
     steps: Array,
     factors: Array,
@@ -35,9 +35,9 @@ def run(
     ``factors`` comes from :func:`factor_table`; if it is empty, the program is the butterfly.
     """
     if len(factors):
-        _steps(tile, row, width, steps, factors, inverse, transposed)
+        _steps(tile, t.row, width, steps, factors, inverse, transposed)
     else:
-        _butterfly(tile, size, row, width, -1.0 if inverse else 1.0, transposed)
+        _butterfly(tile, t.size, t.row, width, -1.0 if inverse else 1.0, transposed)
 
 
 @jit_inner
@@ -84,12 +84,12 @@ def _butterfly(tile: Array, size: int, row: int, width: int, sign: float, transp
                 total = simd.peek(tile, at + to) + unit * simd.peek(tile, at + source)
                 simd.poke(tile, at + to, total)
         size, row, width = size // 2, 2 * row, 2 * row
-    block = 1
+    block = np.int64(1)
     while 8 * block <= size and 8 * block * width * tile.itemsize <= _L1_BYTES:
         block *= 8
     # After each block, finish every larger block that it completes.
     for end in range(block, size + 1, block):
-        span = 1
+        span = np.int64(1)
         while span < size and end % min(8 * span, size) == 0:
             radix = min(8, size // span)
             length = max(block, radix * span)

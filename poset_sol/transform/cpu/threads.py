@@ -28,7 +28,7 @@ def count(entries: int, available: int | None = None) -> int:
 
 
 def launch(kernel: Callable[..., None], threads: int, *args: Any) -> None:
-    """Call ``kernel(threads, *args)``, which must open no parallel region for one thread."""
+    """Call ``kernel(threads, *args)`` with numba's threads set up like torch's."""
     shared = _start()
     if threads == 1:
         return kernel(1, *args)

@@ -8,6 +8,7 @@ from poset_sol.order.jit import jit_inner
 from poset_sol.transform.cpu import simd
 
 AHEAD = 512  # How many entries ahead a sequential pass prefetches.
+_STREAM_BYTES = 2**22  # A larger result would push the tiles out of the cache.
 
 
 class Tiling(NamedTuple):
@@ -85,11 +86,12 @@ def gather(tile: Array, x: Array, samples: int, t: Tiling, first: int, last: int
 
 
 @jit_inner
-def scatter(y: Array, tile: Array, samples: int, t: Tiling, bias: Array, past_cache: bool) -> None:
-    """The inverse of :func:`gather`, adding a bias unless it is empty.
+def scatter(whole: Array, offset: int, tile: Array, samples: int, t: Tiling, bias: Array) -> None:
+    """The inverse of :func:`gather`, to ``whole[offset:]``, adding a bias unless it is empty.
 
-    ``past_cache`` is for a ``y`` that starts at a cache line and would push the tiles out.
+    A large ``whole`` must start at a cache line, as the arrays of ``memory`` do.
     """
+    y, past_cache = whole[offset:], len(whole) * whole.itemsize > _STREAM_BYTES
     lanes, sample = simd.lanes(tile), t.size * t.channels
     if past_cache and t.group == 1 and t.row == t.channels >= lanes:
         column = 0
