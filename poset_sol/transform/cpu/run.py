@@ -1,6 +1,7 @@
 """The kernels that run a program on one tile."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -84,12 +85,12 @@ def _butterfly(tile: Array, size: int, row: int, width: int, sign: float, transp
                 total = simd.peek(tile, at + to) + unit * simd.peek(tile, at + source)
                 simd.poke(tile, at + to, total)
         size, row, width = size // 2, 2 * row, 2 * row
-    block = np.int64(1)
+    block: Any = np.int64(1)
     while 8 * block <= size and 8 * block * width * tile.itemsize <= _L1_BYTES:
         block *= 8
     # After each block, finish every larger block that it completes.
     for end in range(block, size + 1, block):
-        span = np.int64(1)
+        span: Any = np.int64(1)  # For a literal, numba would compile `_radix` once more.
         while span < size and end % min(8 * span, size) == 0:
             radix = min(8, size // span)
             length = max(block, radix * span)
