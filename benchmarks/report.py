@@ -92,7 +92,7 @@ def plot(results: Results, path: Path) -> None:
         times = [result["both"][name] for name in names]
         colours = [{"ours": "#c0392b", "floor": "#d9d9d9"}.get(name, "#7f8fa6") for name in names]
         axes.bar_label(axes.barh(names, times, color=colours), list(map(number, times)), padding=3)
-        axes.set(xscale="log", title=f"{result['order']} ({result['size']:,} elements)")
+        axes.set(xscale="log", title=result["order"])
         axes.spines[["top", "right"]].set_visible(False)
         axes.margins(x=0.2)
     figure.supxlabel("Forward and backward in ms: batch 32, 16 → 16 channels", fontsize="medium")
