@@ -19,7 +19,7 @@ from benchmarks.orders import order
 from poset_sol.heads import ConvolutionalHead, FlatHead, Head, LatticeHead, TailGNNHead
 from poset_sol.order import Poset
 
-ORDERS = ["GO MF 92", "GO MF 1459", "GO MF"]
+ORDERS = ["GO MF 92", "GO MF 1459"]
 SHAPES = [(9, 16), (4, 8), (2, 4)]
 
 
