@@ -14,8 +14,6 @@ from poset_sol.transform.levels import levels
 from tests import oracles
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
 POSETS = [
