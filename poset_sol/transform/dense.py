@@ -23,22 +23,21 @@ def matrix(steps: Tensor | None, inverse: bool, transposed: bool, like: Tensor) 
 
 
 def transform(x: Tensor, steps: Tensor | None, inverse: bool, transposed: bool) -> Tensor:
-    return contract("nm,bmc->bnc", matrix(steps, inverse, transposed, x), x).contiguous()
+    return contract("nm,bmc->bnc", matrix(steps, inverse, transposed, x), x)
 
 
 def convolve(x: Tensor, response: Tensor, steps: Tensor | None, transposed: bool) -> Tensor:
     zeta, moebius = (matrix(steps, inverse, transposed, x) for inverse in (False, True))
     formula = "nm,mio,ml,bli->bno" if response.dim() == 3 else "nm,mc,ml,blc->bnc"
-    return contract(formula, zeta, response, moebius, x).contiguous()
+    return contract(formula, zeta, response, moebius, x)
 
 
 def _build(
     key: Tensor, butterfly: bool, size: int, inverse: bool, dtype: torch.dtype, device: torch.device
 ) -> Tensor:
     identity = torch.eye(size, dtype=dtype, device="cpu")[None]
-    return cpu.transform(identity, None if butterfly else key.cpu(), inverse, False, False)[0].to(
-        device
-    )
+    steps = None if butterfly else key.cpu()
+    return cpu.transform(identity, steps, inverse, False, False)[0].to(device)
 
 
 @cache
