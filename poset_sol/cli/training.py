@@ -1,6 +1,5 @@
 """``poset-sol fit``, ``validate``, ``test`` and ``predict``, on LightningCLI."""
 
-import inspect
 import json
 import logging
 import os
@@ -8,11 +7,12 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
@@ -21,6 +21,7 @@ from poset_sol.cli.switches import allow_bare_switches
 from poset_sol.datamodules import PosetDataModule
 from poset_sol.io.text import create_text
 from poset_sol.tasks import MultiLabelTask, RunFolder, Task, load_model
+from poset_sol.tasks.output import OutputOptions
 from poset_sol.tasks.prediction import predict_file
 from poset_sol.tasks.run_folder import BEST
 from poset_sol.tasks.seeding import SeedEachEpoch
@@ -96,7 +97,8 @@ class CommandLine(LightningCLI):
         )
         parser.add_class_arguments(RunFolder, "checkpoint")
         if self.command == "predict":
-            parser.add_function_arguments(predict_file, skip={"trainer", "model"})
+            parser.add_function_arguments(predict_file, skip={"trainer", "model", "options"})
+            parser.add_class_arguments(OutputOptions, instantiate=False)
             allow_bare_switches(parser)
 
     def _parse_ckpt_path(self) -> None:
@@ -151,14 +153,7 @@ class CommandLine(LightningCLI):
         if made.trainer.enable_checkpointing is not False:
             extra.append(folder)
         if options.patience is not None:
-            stopping = _Patience(
-                folder.monitor,
-                patience=options.patience,
-                mode=folder.mode,
-                strict=False,
-                check_on_train_epoch_end=False,
-            )
-            extra.append(stopping)
+            extra.append(_Patience(folder, options.patience))
         if options.seed_everything is not False:
             extra.append(SeedEachEpoch(options.seed_everything))
         given = made.trainer.callbacks or []
@@ -200,12 +195,26 @@ class CommandLine(LightningCLI):
         for name, source in (("input", options.input), ("checkpoint", self.checkpoint)):
             if Path(options.output).resolve() == Path(source).resolve():
                 raise ValueError(f"--output {options.output} would overwrite the {name}")
-        names = list(inspect.signature(predict_file).parameters)[2:]
-        predict_file(self.trainer, model, **{name: options[name] for name in names})
+        chosen = OutputOptions(**{each.name: options[each.name] for each in fields(OutputOptions)})
+        predict_file(self.trainer, model, options.input, options.output, chosen)
 
 
 class _Patience(EarlyStopping):
-    """Early stopping whose patience is the flag's, even in a resumed run."""
+    """Early stopping on the run folder's measure, with the flag's patience even when resumed."""
+
+    def __init__(self, folder: RunFolder, patience: int) -> None:
+        super().__init__("", patience=patience, strict=False, check_on_train_epoch_end=False)
+        self.folder = folder
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self.folder.setup(trainer, pl_module, stage)
+        super().__init__(
+            self.folder.monitor,
+            patience=self.patience,
+            mode=self.folder.mode,
+            strict=False,
+            check_on_train_epoch_end=False,
+        )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict | {"patience": self.patience})

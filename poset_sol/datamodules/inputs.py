@@ -25,7 +25,12 @@ class Inputs(ABC):
     @property
     @abstractmethod
     def in_features(self) -> int:
-        """The encoder's first argument."""
+        """The width of a sample, or its number of tokens or channels."""
+
+    @property
+    def domain(self) -> Any:
+        """The encoder's first argument. Signals give the graph or poset on which they lie."""
+        return self.in_features
 
     @abstractmethod
     def read(self, path: str | Path) -> Iterator[tuple[str, Any]]:

@@ -21,10 +21,12 @@ class Batch(NamedTuple):
     known: Tensor
     missing: Tensor
     rows: Tensor
+    ignored: Tensor | None = None
 
     def labels_to(self, device: torch.device) -> "Batch":
         """This batch with all but its inputs on ``device``."""
-        return Batch(self.inputs, *(tensor.to(device) for tensor in self[1:]))
+        moved: Any = (None if tensor is None else tensor.to(device) for tensor in self[1:])
+        return Batch(self.inputs, *moved)
 
 
 @dataclass(eq=False)
@@ -40,6 +42,7 @@ class LabelledSet(Dataset[Batch]):
             there is one namespace, known for all.
         missing: ``[samples, namespaces]``: how many true labels the poset lacks. They lower recall.
         augment: Applied to a prepared sample each time that it is drawn.
+        ignored: Boolean ``[samples, labels]``: cells that count in neither the loss nor the scores.
     """
 
     ids: Sequence[str]
@@ -49,6 +52,7 @@ class LabelledSet(Dataset[Batch]):
     known: np.ndarray | None = None
     missing: np.ndarray | None = None
     augment: Callable[[Any], Any] | None = None
+    ignored: sparse.csr_array | None = None
     _prepared: Sequence[Any] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -62,7 +66,10 @@ class LabelledSet(Dataset[Batch]):
         known = self.known_at(index)
         missing = np.zeros(known.shape, np.int64) if self.missing is None else self.missing[index]
         labels = map(torch.from_numpy, (self.target[index].toarray(), known, missing, index))
-        return Batch(self.inputs.collate(samples), *labels)
+        batch = Batch(self.inputs.collate(samples), *labels)
+        if self.ignored is None:
+            return batch
+        return batch._replace(ignored=torch.from_numpy(self.ignored[index].toarray()))
 
     def known_at(self, rows: np.ndarray) -> np.ndarray:
         return np.ones((len(rows), 1), bool) if self.known is None else self.known[rows]

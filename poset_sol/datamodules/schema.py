@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -25,6 +25,8 @@ class Schema:
         release: The version of the ontology or taxonomy.
         training_digest: Identifies the training samples.
         unscored: The labels that metrics leave out, such as an ontology's roots.
+        measures: Whether a multi-label task reports CAFA's measures, those of plain labels, or
+            those and the VOC devkit's.
     """
 
     poset: Poset
@@ -35,6 +37,7 @@ class Schema:
     release: str | None = None
     training_digest: str | None = None
     unscored: list[int] = field(default_factory=list)
+    measures: Literal["cafa", "labels", "voc"] = "cafa"
 
     @cached_property
     def parts(self) -> list[str]:

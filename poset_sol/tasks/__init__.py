@@ -1,9 +1,17 @@
 """Lightning modules, one for each kind of target, and their checkpoints."""
 
 from poset_sol.tasks.checkpoint import load_model
+from poset_sol.tasks.classification import ClassificationTask
 from poset_sol.tasks.homology import HomologyTask
 from poset_sol.tasks.multi_label import MultiLabelTask
 from poset_sol.tasks.run_folder import RunFolder
 from poset_sol.tasks.task import Task
 
-__all__ = ["HomologyTask", "MultiLabelTask", "RunFolder", "Task", "load_model"]
+__all__ = [
+    "ClassificationTask",
+    "HomologyTask",
+    "MultiLabelTask",
+    "RunFolder",
+    "Task",
+    "load_model",
+]

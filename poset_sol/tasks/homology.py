@@ -21,8 +21,9 @@ from poset_sol.homology import Diamond, Neighbours, Reference
 from poset_sol.homology.diamond import Sensitivity
 from poset_sol.order import Poset
 from poset_sol.tasks.multi_label import MultiLabelTask
+from poset_sol.tasks.output import OutputOptions
 from poset_sol.tasks.scores import NamespaceScores
-from poset_sol.tasks.task import Records
+from poset_sol.tasks.task import Records, Task
 
 WEIGHTS = [step / 10 for step in range(11)]
 _ALIGNED_AT_ONCE = 16384  # Each run of DIAMOND indexes the reference anew.
@@ -123,6 +124,10 @@ class HomologyTask(MultiLabelTask):
         task.encoder, task.head = self.encoder, self.head
         return task.train(self.training)
 
+    def for_prediction(self, options: OutputOptions) -> Task:
+        model = super().for_prediction(options)
+        return self.network() if options.network_only else model
+
     def setup(self, stage: str) -> None:
         super().setup(stage)
         if self._needs_diamond:
@@ -173,8 +178,6 @@ class HomologyTask(MultiLabelTask):
             key = f"{self._split}/homology_weight" + f"/{name}" * (len(self.weights) > 1)
             self.log(key, weight, sync_dist=True, reduce_fx="max")
 
-    on_test_epoch_start = on_validation_epoch_start
-
     def _choose_weights(self) -> None:
         """One more pass over the validation split, which scores every weight."""
         trainer, schema, device = self.trainer, self._data.schema, self._scoring_device
@@ -196,7 +199,8 @@ class HomologyTask(MultiLabelTask):
         fmax = torch.tensor([[float(part.fmax.compute()) for part in parts] for parts in trials])
         self.weights.copy_(torch.tensor(WEIGHTS)[fmax.argmax(0)])
 
-    def _scores(self, network: Tensor, batch: Batch) -> Tensor:
+    def outputs(self, logits: Tensor, batch: Batch) -> Tensor:
+        network = super().outputs(logits, batch)
         return self._blender(network, self._matches[self._split][batch.rows])(self.weights)
 
     def windows(self, records: Iterable[tuple[str, Any]]) -> Iterator[Records]:

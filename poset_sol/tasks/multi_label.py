@@ -1,25 +1,22 @@
 """The task whose target is a set of labels, closed over ancestors in a poset."""
 
-import logging
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from poset_sol.datamodules.batching import LengthMatchedBatches
 from poset_sol.datamodules.inputs import Sequences
 from poset_sol.datamodules.labelled import Batch
 from poset_sol.datamodules.schema import Schema
 from poset_sol.encoders import Identity
 from poset_sol.heads import FlatHead, FrequencyHead, Head
 from poset_sol.order import Poset
-from poset_sol.tasks.scores import DEFAULT_THRESHOLD, MultiLabelScores
+from poset_sol.tasks.optimizer import Schedule
+from poset_sol.tasks.passes import Scores
+from poset_sol.tasks.scores import MultiLabelScores
 from poset_sol.tasks.specs import build, describe
 from poset_sol.tasks.task import Task
-
-logger = logging.getLogger(__name__)
 
 
 class MultiLabelTask(Task):
@@ -46,7 +43,7 @@ class MultiLabelTask(Task):
         head: Callable[[int, Poset], Head] = FlatHead,
         lr: float = 1e-3,
         weight_decay: float = 0.0,
-        schedule: Literal["constant", "cosine"] = "constant",
+        schedule: Schedule = "constant",
         freeze_encoder: bool = False,
         max_labels: int | None = None,
     ) -> None:
@@ -64,8 +61,10 @@ class MultiLabelTask(Task):
         self.head.set_frequencies(schema.frequencies[learned])
         self.register_buffer("learned", learned, persistent=False)
         self.register_buffer("part_index", schema.part_index.clone(), persistent=False)
-        # In a list, so that the sums of a pass are no part of the model that DDP and copies see.
-        self._pass: list[MultiLabelScores] = []
+
+    @property
+    def monitor(self) -> str:
+        return "val/fmax" if self.schema.measures == "cafa" else "val/auprc"
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self._network_scores(self.head(self.encoder(inputs)))
@@ -75,77 +74,23 @@ class MultiLabelTask(Task):
         scores = learned.new_zeros(*learned.shape[:-1], len(self.part_index))
         return scores.index_copy(-1, self.learned, learned)
 
-    def _scores(self, network: Tensor, batch: Batch) -> Tensor:
-        """The final scores of a batch that is being validated or tested."""
-        return network
-
     def _known(self, batch: Batch) -> Tensor:
-        return batch.known[:, self.part_index[self.learned]]
+        known = batch.known[:, self.part_index[self.learned]]
+        return known if batch.ignored is None else known & ~batch.ignored[:, self.learned]
 
-    def _logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits = self.head(self.encoder(batch.inputs))
-        loss = self.head.loss(logits, batch.target[:, self.learned].float(), self._known(batch))
-        if not loss.isfinite():
-            raise ValueError(
-                f"the loss is {loss.item()} at step {self.global_step}; try a lower --model.lr"
-            )
-        return logits, loss
+        target = batch.target[:, self.learned].float()
+        return logits, self.head.loss(logits, target, self._known(batch))
 
-    def training_step(self, batch: Batch) -> Tensor:
-        self.thresholds = {}  # They belonged to the weights before this step.
-        _, loss = self._logits_and_loss(batch)
-        self.log("train/loss", loss, prog_bar=True)
-        return loss if loss.requires_grad else loss.requires_grad_()  # A baseline learns nothing.
+    def loss_terms(self, batch: Batch) -> Tensor:
+        return self._known(batch).sum()
 
-    def on_validation_epoch_start(self) -> None:
-        trainer = self.trainer
-        loader = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
-        sampler = getattr(loader, "sampler", None)
-        if trainer.world_size > 1 and not isinstance(sampler, LengthMatchedBatches):
-            raise ValueError(
-                "on several processes, only a PosetDataModule's loaders count each sample once"
-            )
-        schema = getattr(trainer.datamodule, "schema", self.schema)  # type: ignore[attr-defined]
-        self._pass = [MultiLabelScores(schema).to(self._scoring_device)]
+    def outputs(self, logits: Tensor, batch: Batch) -> Tensor:
+        return self._network_scores(logits)
 
-    def validation_step(self, batch: Batch) -> None:
-        if len(batch.target):
-            logits, loss = self._logits_and_loss(batch)
-            probabilities = self._scores(self._network_scores(logits), batch)
-        else:  # This process has run out of samples before another.
-            probabilities, loss = batch.target.float(), torch.zeros(())
-        device = self._scoring_device
-        cells, labels = self._known(batch).sum().to(device), batch.labels_to(device)
-        self._pass[0].update(probabilities.to(device), labels, loss.to(device), cells)
-
-    def on_validation_epoch_end(self) -> None:
-        trainer, choosing = self.trainer, self._choosing
-        if not (choosing or self.thresholds):
-            logger.warning("These weights were never validated: F1 is at %s.", DEFAULT_THRESHOLD)
-        results, thresholds = self._pass.pop().compute(None if choosing else self.thresholds)
-        if choosing and not trainer.sanity_checking:
-            self.thresholds = thresholds
-        for key, value in results.items():
-            name = f"{self._split}/{key}"
-            # The value is the same everywhere already, so its maximum is exact.
-            self.log(name, value, prog_bar=key == "fmax", sync_dist=True, reduce_fx="max")
-
-    on_test_epoch_start = on_validation_epoch_start
-    test_step = validation_step
-    on_test_epoch_end = on_validation_epoch_end
-
-    @property
-    def _split(self) -> str:
-        return "test" if self.trainer.testing else "val"
-
-    @property
-    def _choosing(self) -> bool:
-        """Whether this pass makes the choices that belong to validation, or applies them."""
-        return self.trainer.state.fn == "fit" or not (self.thresholds or self.trainer.testing)
-
-    @property
-    def _scoring_device(self) -> torch.device:
-        return torch.device("cpu") if self.device.type == "mps" else self.device  # No float64.
+    def new_scores(self, schema: Schema) -> Scores:
+        return MultiLabelScores(schema)
 
 
 def _commonest(schema: Schema, count: int | None) -> tuple[Poset, Tensor]:

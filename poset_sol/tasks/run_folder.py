@@ -21,7 +21,7 @@ _BEST_SO_FAR = "best-so-far.ckpt"
 _EARLIER_BEST, _EARLIER_LAST = "best-previous-run.ckpt", "last-previous-run.ckpt"
 _CONFIG, _SPARE_CONFIG = "config.yaml", "config-of-fit.yaml"
 _CONFIG_MARK = "# The settings of best.ckpt. The next fit in this folder replaces this file.\n"
-_LOWER_IS_BETTER = {"loss", "inconsistency"}
+_LOWER_IS_BETTER = {"loss", "error", "mse", "smin", "inconsistency"}
 
 
 class RunFolder(Checkpoint):
@@ -31,24 +31,29 @@ class RunFolder(Checkpoint):
     the latter become ``best.ckpt``. Without validation, the best weights are the last.
 
     Args:
-        monitor: The logged measure that decides which weights are best.
-        mode: Whether its maximum or its minimum is best; by default the minimum of a loss or of
-            inconsistency, and the maximum of anything else.
+        monitor: The logged measure that decides which weights are best; by default the task's.
+        mode: Whether its maximum or its minimum is best; by default the minimum of a loss, an
+            error, Smin or inconsistency, and the maximum of anything else.
 
     Attributes:
         config: Text to save as ``config.yaml`` along with ``best.ckpt``.
     """
 
     def __init__(
-        self, monitor: str = "val/fmax", mode: Literal["max", "min"] | None = None
+        self, monitor: str | None = None, mode: Literal["max", "min"] | None = None
     ) -> None:
-        self.monitor = monitor
-        self.mode = mode or ("min" if _LOWER_IS_BETTER & set(monitor.split("/")) else "max")
+        self._asked = monitor, mode
+        self.monitor, self.mode = "", ""
         self.config: str | None = None
         self._run = uuid.uuid4().hex
         self._best: float | None = None
         self._saved_step = -1
         self._improved = self._resumed = False
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        monitor, mode = self._asked
+        self.monitor = monitor or str(pl_module.monitor)
+        self.mode = mode or ("min" if _LOWER_IS_BETTER & set(self.monitor.split("/")) else "max")
 
     def state_dict(self) -> dict[str, Any]:
         return {"run": self._run, "best": self._best, "monitor": self.monitor}

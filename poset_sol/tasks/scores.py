@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from statistics import fmean
 
 import numpy as np
-import torch
 from torch import Tensor, nn
-from torchmetrics import SumMetric
 
 from poset_sol.datamodules.labelled import Batch
 from poset_sol.datamodules.schema import Schema
 from poset_sol.metrics import F1, Fmax, InconsistencyRate
 from poset_sol.metrics.curves import THRESHOLDS
-
-DEFAULT_THRESHOLD = 0.5
+from poset_sol.tasks.passes import DEFAULT_THRESHOLD, Scores, total
 
 
 class NamespaceScores(nn.Module):
@@ -25,7 +22,7 @@ class NamespaceScores(nn.Module):
         self.part = part
         self.fmax = Fmax(terms=terms, exclude=exclude, skip_unannotated=False)
         self.f1_at_half = F1(0.5, terms=terms, exclude=exclude)
-        self.samples = _total()
+        self.samples = total()
 
     def update(self, probabilities: Tensor, batch: Batch, only_fmax: bool = False) -> None:
         known = batch.known[:, self.part]
@@ -56,8 +53,8 @@ class NamespaceScores(nn.Module):
         }
 
 
-class MultiLabelScores(nn.Module):
-    """Sums over batches and processes. Every process must call :meth:`compute`."""
+class MultiLabelScores(Scores):
+    """CAFA's measures, for each namespace."""
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
@@ -65,16 +62,11 @@ class MultiLabelScores(nn.Module):
         self.parts = [NamespaceScores(schema, part) for part in range(len(self.names))]
         self._movable = nn.ModuleList(self.parts)
         self.inconsistency = InconsistencyRate(schema.poset)
-        self.loss, self.cells, self.samples = _total(), _total(), _total()
 
-    def update(self, probabilities: Tensor, batch: Batch, loss: Tensor, cells: Tensor) -> None:
-        """Add a batch, whose ``loss`` is a mean over ``cells`` pairs of a sample and a label."""
+    def update(self, outputs: Tensor, batch: Batch) -> None:
         for part in self.parts:
-            part.update(probabilities, batch)
-        self.inconsistency.update(probabilities)
-        self.loss.update(loss.double() * cells)
-        self.cells.update(cells)
-        self.samples.update(len(probabilities))
+            part.update(outputs, batch)
+        self.inconsistency.update(outputs)
 
     def compute(
         self, thresholds: Mapping[str, float] | None = None
@@ -95,13 +87,5 @@ class MultiLabelScores(nn.Module):
         if len(self.names) > 1:
             results.pop("threshold", None)
             results |= {f"{key}/{name}": parts[name][key] for name in parts for key in parts[name]}
-        results |= {
-            "loss": float(self.loss.compute() / self.cells.compute().clamp(min=1)),
-            "inconsistency": float(self.inconsistency.compute()),
-            "samples": float(self.samples.compute()),
-        }
+        results["inconsistency"] = float(self.inconsistency.compute())
         return results, {name: measures["threshold"] for name, measures in parts.items()}
-
-
-def _total() -> SumMetric:
-    return SumMetric(nan_strategy="disable").set_dtype(torch.float64)  # type: ignore[return-value]

@@ -54,6 +54,18 @@ def build(spec: Spec, base: type[T], *args: Any) -> T:
     return import_class(spec["class_path"], base)(*args, **spec["init_args"])
 
 
+def require_first_argument(spec: Spec, value: object) -> None:
+    """Refuse a class whose first parameter is annotated with a class that ``value`` is not."""
+    cls = import_class(spec["class_path"], object)
+    first = next(iter(inspect.signature(cls).parameters.values()), None)
+    wanted = first.annotation if first and first.annotation is not first.empty else object
+    if isinstance(wanted, type) and wanted is not Any and not isinstance(value, wanted):
+        raise ValueError(
+            f"{cls.__name__} takes {wanted.__name__} first, but this data gives its encoder "
+            f"{type(value).__name__}; choose another --model.encoder"
+        )
+
+
 def differences(first: Any, second: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
     """The dotted name and both values of each setting in which two specs differ."""
     if not (isinstance(first, dict) and isinstance(second, dict)):

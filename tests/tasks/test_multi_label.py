@@ -89,7 +89,7 @@ def test_scores_do_not_depend_on_the_batch_size(trained, monkeypatch):
 def test_an_unknown_namespace_teaches_nothing(trained):
     _, data, _ = trained
     model, part = MultiLabelTask(data.schema, ENCODER), data.sets["train"]
-    model._logits_and_loss(part[np.flatnonzero(~part.known[:, 0])])[1].backward()
+    model.logits_and_loss(part[np.flatnonzero(~part.known[:, 0])])[1].backward()
     taught = (model.head.linear.bias.grad != 0).tolist()
     assert not any(
         t for t, space in zip(taught, data.schema.namespaces, strict=True) if space == CC
