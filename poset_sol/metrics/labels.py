@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torchmetrics import Metric
 
+IGNORED = -1.0
+"""The probability that stands for an ignored cell: it is under every threshold."""
+
 
 class LabelMetric(Metric):
     """Base of the metrics that are updated with ``(probabilities, target, missing=None)``.
@@ -14,6 +17,8 @@ class LabelMetric(Metric):
     ``probabilities`` and ``target`` are ``[batch, labels]``. Scores are never taken for logits:
     values outside [0, 1] are an error. ``missing`` is ``[batch]``: how many true labels of each
     sample have no column, or their total weight in a weighted metric. They lower recall.
+    Where ``update`` also takes ``ignored``, that is a boolean ``[batch, labels]`` mask of cells
+    that count neither as true nor as false.
 
     Args:
         terms: The columns to score, such as one namespace's, as a boolean mask or as indices.
@@ -38,37 +43,68 @@ class LabelMetric(Metric):
         self.skip_unannotated = skip_unannotated
 
     def _select(
-        self, probabilities: Tensor, target: Tensor, missing: Tensor | None
+        self,
+        probabilities: Tensor,
+        target: Tensor,
+        missing: Tensor | None,
+        ignored: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The probabilities, targets and missing labels that count, and their columns' mask."""
-        if probabilities.ndim != 2 or probabilities.shape != target.shape:
-            raise ValueError(
-                "expected probabilities and targets of one shape [batch, labels], "
-                f"got {list(probabilities.shape)} and {list(target.shape)}"
-            )
+        probabilities, target = self._checked(probabilities, target, ignored)
         if missing is None:
             missing = torch.zeros(len(target), device=target.device)
         if missing.shape != target.shape[:1]:
             raise ValueError(
                 f"expected missing of shape [{len(target)}], got {list(missing.shape)}"
             )
+        terms, columns = self._columns(target.shape[1])
+        if self.skip_unannotated:
+            known = (target & terms.to(target.device)).any(dim=1) | (missing > 0)
+            probabilities, target, missing = probabilities[known], target[known], missing[known]
+        if not columns.all():
+            kept = columns.nonzero()[:, 0].to(target.device)
+            probabilities, target = (
+                cells.index_select(1, kept) for cells in (probabilities, target)
+            )
+        return probabilities, target, missing, columns
+
+    @staticmethod
+    def _checked(
+        probabilities: Tensor, target: Tensor, ignored: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Probabilities in float32 or wider, and boolean targets; ignored cells are marked."""
+        if probabilities.ndim != 2 or probabilities.shape != target.shape:
+            raise ValueError(
+                "expected probabilities and targets of one shape [batch, labels], "
+                f"got {list(probabilities.shape)} and {list(target.shape)}"
+            )
+        # In half precision a threshold itself would be rounded.
+        wide = torch.promote_types(probabilities.dtype, torch.float32)
+        probabilities = probabilities.detach().to(wide)
         if probabilities.numel():
-            low, high = probabilities.detach().aminmax()
+            low, high = probabilities.aminmax()
             if not (low >= -1e-4 and high <= 1 + 1e-4):  # Sums of probabilities round past 1.
                 raise ValueError(f"expected probabilities, got values from {low:g} to {high:g}")
+            if low < 0:
+                probabilities = probabilities.clamp(min=0)
+        target = target if target.dtype == torch.bool else target > 0
+        if ignored is None:
+            return probabilities, target
+        if ignored.shape != target.shape:
+            raise ValueError(
+                f"expected ignored of shape {list(target.shape)}, got {list(ignored.shape)}"
+            )
+        return probabilities.masked_fill(ignored.bool(), IGNORED), target & ~ignored.bool()
 
-        columns = torch.full(target.shape[1:], self.terms is None)
+    def _columns(self, width: int) -> tuple[Tensor, Tensor]:
+        """The mask of ``terms``, and that mask without ``exclude``."""
+        terms = torch.full([width], self.terms is None)
         if self.terms is not None:
-            columns[self.terms] = True
-        target = target > 0
-        if self.skip_unannotated:
-            known = (target & columns.to(target.device)).any(dim=1) | (missing > 0)
-            probabilities, target, missing = probabilities[known], target[known], missing[known]
+            terms[self.terms] = True
+        columns = terms.clone()
         if self.exclude is not None:
             columns[self.exclude] = False
-        kept = columns.nonzero()[:, 0].to(target.device)
-        probabilities = probabilities.detach().index_select(1, kept)
-        return probabilities, target.index_select(1, kept), missing, columns
+        return terms, columns
 
 
 def _indexer(columns: ArrayLike | None) -> Tensor | None:

@@ -8,17 +8,23 @@ import torch
 from torch import distributed
 
 from poset_sol.metrics import F1, Fmax, InconsistencyRate, Smin
+from poset_sol.metrics.average_precision import AUPRC, MeanAveragePrecision
+from poset_sol.metrics.f1 import MacroF1
+from poset_sol.metrics.hierarchical import HierarchicalF1
+from poset_sol.metrics.subset_accuracy import SubsetAccuracy
 from poset_sol.order import chain
 
 
 def results(rows):
     scores, noise = torch.rand(2, 9, 6, generator=torch.Generator().manual_seed(0))
-    fmax, smin, f1, rate = Fmax(), Smin(noise[0]), F1(), InconsistencyRate(chain(6))
+    fmax, rate = Fmax(), InconsistencyRate(chain(6))
+    metrics = [fmax, Smin(noise[0]), F1(), MacroF1(6), HierarchicalF1(chain(6)), SubsetAccuracy()]
+    metrics += [AUPRC(), MeanAveragePrecision()]
     for row in rows:
-        for metric in fmax, smin, f1:
+        for metric in metrics:
             metric.update(scores[[row]], (noise < scores)[[row]])
         rate.update(scores[[row]])
-    return [fmax.best_threshold(), *(metric.compute().item() for metric in (fmax, smin, f1, rate))]
+    return [fmax.best_threshold(), *(metric.compute().item() for metric in (*metrics, rate))]
 
 
 def worker(rank, store, expected):
