@@ -23,7 +23,7 @@ from poset_sol.io.text import create_text
 from poset_sol.tasks import MultiLabelTask, RunFolder, Task, load_model
 from poset_sol.tasks.output import OutputOptions
 from poset_sol.tasks.prediction import predict_file
-from poset_sol.tasks.run_folder import BEST
+from poset_sol.tasks.run_folder import BEST, LAST
 from poset_sol.tasks.seeding import SeedEachEpoch
 from poset_sol.tasks.specs import build, differences
 
@@ -82,7 +82,7 @@ class CommandLine(LightningCLI):
         parser.add_subclass_arguments(PosetDataModule, "data")
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        purpose = "The checkpoint to resume, such as <default_root_dir>/last.ckpt."
+        purpose = f"The checkpoint to resume; 'last' is <default_root_dir>/{LAST}, if there is one."
         if self.command != "fit":
             purpose = f"The trained model; by default <default_root_dir>/{BEST}."
         parser.add_argument("--ckpt_path", type=str | None, help=purpose)
@@ -108,6 +108,8 @@ class CommandLine(LightningCLI):
         self.options = options = self.config[self.command]
         self.config_text = self._parser(self.command).dump(options, skip_none=False)
         fitting, predicting = self.command == "fit", self.command == "predict"
+        if options.trainer.check_val_every_n_epoch == 0:
+            raise ValueError("check_val_every_n_epoch must be positive; see limit_val_batches")
         if not predicting and options.data is None:
             raise ValueError("give a --config, or name the data module with --data")
         if predicting:
@@ -119,10 +121,10 @@ class CommandLine(LightningCLI):
             logging.getLogger("poset_sol").setLevel(logging.ERROR)
 
         wanted = yaml.safe_load(self.config_text).get("model")
-        if fitting and options.ckpt_path is None:
+        self.checkpoint = self._find_checkpoint(options.ckpt_path)
+        if not self.checkpoint:
             self.model = self._new_model(wanted)
             return
-        self.checkpoint = options.ckpt_path or str(Path(self.trainer.default_root_dir, BEST))
         self.model = load_model(self.checkpoint).train()
         changes = [
             f"{key} is {saved}, not {flag}"
@@ -131,6 +133,15 @@ class CommandLine(LightningCLI):
         ]
         if changes:
             logger.warning("The model is as saved in %s: %s", self.checkpoint, "; ".join(changes))
+
+    def _find_checkpoint(self, given: str | None) -> str:
+        """The file to load, or "" for a fit that starts afresh."""
+        fitting = self.command == "fit"
+        name = {None: None if fitting else BEST, "best": BEST, "last": LAST}.get(given)
+        if name is None:
+            return given or ""
+        path = Path(self.trainer.default_root_dir, name)
+        return "" if fitting and name == LAST and not path.exists() else str(path)
 
     def _new_model(self, spec: dict[str, Any] | None) -> Task:
         if spec is None:
@@ -176,7 +187,7 @@ class CommandLine(LightningCLI):
         return self.instantiate_trainer(**overrides)
 
     def fit(self, **given: Any) -> None:
-        self.trainer.fit(**given, ckpt_path=self.options.ckpt_path)
+        self.trainer.fit(**given, ckpt_path=self.checkpoint or None)
 
     def validate(self, **given: Any) -> None:
         [results] = getattr(self.trainer, self.command)(**given)
@@ -215,6 +226,10 @@ class _Patience(EarlyStopping):
             strict=False,
             check_on_train_epoch_end=False,
         )
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.wait_count >= max(self.patience, 1):  # It was killed just as it stopped.
+            trainer.should_stop = True
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict | {"patience": self.patience})

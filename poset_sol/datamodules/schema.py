@@ -9,6 +9,7 @@ from torch import Tensor
 
 from poset_sol.datamodules.inputs import Inputs
 from poset_sol.order import Poset
+from poset_sol.order.storage import pack, unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,9 @@ class Schema:
     @cached_property
     def part_index(self) -> Tensor:
         """For each label, its namespace's place in :attr:`parts`."""
-        namespaces = self.namespaces or self.parts * self.poset.num_nodes
-        return torch.tensor([self.parts.index(namespace) for namespace in namespaces])
+        if not self.namespaces:
+            return torch.zeros(self.poset.num_nodes, dtype=torch.int64)
+        return torch.tensor([self.parts.index(namespace) for namespace in self.namespaces])
 
     def require_same(self, data: "Schema") -> None:
         """Refuse ``data`` that a model built for this schema would misread."""
@@ -70,10 +72,10 @@ class Schema:
     def to_dict(self) -> dict[str, Any]:
         """Plain values and tensors, which load with ``weights_only=True``."""
         state = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return state | {"poset": self.poset.to_dict(), "inputs": self.inputs.to_dict()}
+        return state | {"poset": pack(self.poset), "inputs": self.inputs.to_dict()}
 
     @staticmethod
     def from_dict(state: dict[str, Any]) -> "Schema":
-        poset, inputs = Poset.from_dict(state["poset"]), Inputs.from_dict(state["inputs"])
+        poset, inputs = unpack(state["poset"]), Inputs.from_dict(state["inputs"])
         fields: dict[str, Any] = state | {"poset": poset, "inputs": inputs}
         return Schema(**fields)

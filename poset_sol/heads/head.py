@@ -3,16 +3,17 @@
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from poset_sol.heads.consistency import consistency_rule
+from poset_sol.nn.poset_module import PosetModule
 from poset_sol.order import Poset
 
 Consistency = Literal["max", "conditional", "none"]
 _RAREST = 1e-6
 
 
-class Head(nn.Module):
+class Head(PosetModule):
     """Base of the heads for labels on a poset. A subclass implements :meth:`scores`.
 
     Args:

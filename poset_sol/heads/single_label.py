@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from poset_sol.nn.poset_module import PosetModule
 from poset_sol.order import Poset
 
 
-class SingleLabelHead(nn.Module):
+class SingleLabelHead(PosetModule):
     """Base of the heads whose logits are a softmax over the elements. A subclass has ``forward``.
 
     Args:

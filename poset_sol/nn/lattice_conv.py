@@ -1,12 +1,14 @@
 """Meet and join convolutions."""
 
 import math
+import zlib
 from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from poset_sol.nn.poset_module import PosetModule
 from poset_sol.nn.scaling import check_memory, spectral_scale
 from poset_sol.order import Poset
 from poset_sol.transform import Backend, ops, program_of
@@ -17,7 +19,7 @@ Domain = Literal["spectral", "lattice"]
 Weights = Literal["full", "depthwise", "low_rank", "by_rank"]
 
 
-class MeetConv(nn.Module):
+class MeetConv(PosetModule):
     r"""Convolution whose shifts are meets: :math:`y(p) = \sum_q h(q)\, x(p \wedge q)`.
 
     It is computed as :math:`Z (H \odot M x)` with the frequency response :math:`H = Z^T h`, which
@@ -214,12 +216,23 @@ class MeetConv(nn.Module):
             bank = bank + unit.view(-1, *[1] * self.base.dim()) * self.base
         return bank.diag_embed() if self.weights == "depthwise" else bank
 
-    def get_extra_state(self) -> Tensor:
-        """``scale`` is measured, so the weights mean the same only together with it."""
-        return torch.tensor(self.scale, dtype=torch.float64, device="cpu")
+    def fixed_settings(self) -> dict[str, Any]:
+        kept = self._indices["support"]
+        digest = None if kept is None else zlib.crc32(kept.astype("<i8").tobytes())
+        return {
+            "the operation": "join" if isinstance(self, JoinConv) else "meet",
+            "the domain": self.domain,
+            "a support of": "all" if kept is None else f"{len(kept)} (checksum {digest:08x})",
+        }
+
+    def measured_settings(self) -> dict[str, Any]:
+        return {"scale": float(self.scale)}
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.scale = float(state)
+        if state.dim():
+            super().set_extra_state(state)
+        else:  # Checkpoints of format 1 hold only the scale.
+            self.scale = float(state)
         self._fill_buffers()
 
     def extra_repr(self) -> str:

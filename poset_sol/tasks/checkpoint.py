@@ -12,7 +12,7 @@ from poset_sol.datamodules.schema import Schema
 if TYPE_CHECKING:
     from poset_sol.tasks.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:

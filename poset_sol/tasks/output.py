@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -12,7 +13,8 @@ from poset_sol.io.predictions import Format, prediction_writer
 from poset_sol.tasks.passes import DEFAULT_THRESHOLD
 
 logger = logging.getLogger(__name__)
-Write = Callable[[Sequence[str], Tensor], None]
+Records = Sequence[tuple[str, Any]]
+Write = Callable[[Records, Tensor], None]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class OutputOptions:
 def label_writer(
     path: str, schema: Schema, thresholds: Mapping[str, float], options: OutputOptions
 ) -> Iterator[Write]:
-    """Yield ``write(ids, scores)`` for ``[len(ids), labels]`` scores."""
+    """Yield ``write(records, scores)`` for ``[len(records), labels]`` scores."""
     cuts = [thresholds.get(part, DEFAULT_THRESHOLD) for part in schema.parts]
     min_score = options.min_score
     cutting = options.threshold or (options.most_specific and min_score is None)
@@ -75,4 +77,9 @@ def label_writer(
         model=options.model_number,
         keywords=[options.keywords] if options.keywords else [],
     ) as write:
-        yield lambda ids, scores: write(ids, scores.numpy() * ~(scores.numpy() < floors))
+
+        def write_floored(records: Records, scores: Tensor) -> None:
+            values = scores.numpy()
+            write([name for name, _ in records], values * ~(values < floors))
+
+        yield write_floored

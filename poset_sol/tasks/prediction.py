@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor
 from tqdm import tqdm
 
-from poset_sol.tasks.output import OutputOptions, Write
-from poset_sol.tasks.task import Records, Task
+from poset_sol.tasks.output import OutputOptions
+from poset_sol.tasks.task import Task, Window
 
 logger = logging.getLogger(__name__)
 
@@ -28,42 +29,51 @@ def predict_file(
         output: The file to write; gzipped if its name ends in .gz.
         options: Which predictions are written, and in what form.
     """
-    if hasattr(trainer.strategy.launcher, "_start_method"):  # Its workers would copy our file.
-        raise ValueError("predict cannot spawn or fork its processes; use --trainer.strategy ddp")
     model = model.for_prediction(options)
-    writer: AbstractContextManager = nullcontext()
-    if trainer.is_global_zero:
-        writer = model.writer(output, options)
-    windows = _Windows(model, Path(input))
-    with writer as write, tqdm(unit=" samples", disable=None if write else True) as progress:
-        sink = _Sink(write, progress)
-        trainer.callbacks.append(sink)  # type: ignore[attr-defined]
-        try:
-            trainer.predict(model, windows, return_predictions=False)
-        finally:
-            trainer.callbacks.remove(sink)  # type: ignore[attr-defined]
+    sink = _Sink(output, options)
+    trainer.callbacks.append(sink)  # type: ignore[attr-defined]
+    try:
+        trainer.predict(model, _Windows(model, Path(input)), return_predictions=False)
+    finally:
+        trainer.callbacks.remove(sink)  # type: ignore[attr-defined]
     chosen = ", ".join(f"{value} for {name}" for name, value in model.thresholds.items())
-    advice = f"; the best threshold on validation was {chosen}" if chosen else ""
-    logger.info("Wrote %s, for %d samples%s", output, sink.samples, advice)
+    if chosen:
+        logger.info("The best threshold on validation was %s", chosen)
 
 
 class _Windows:
     def __init__(self, model: Task, path: Path) -> None:
         self.model, self.path = model, path
 
-    def __iter__(self) -> Iterator[Records]:
-        return self.model.windows(self.model.schema.inputs.read(self.path))
+    def __iter__(self) -> Iterator[Window]:
+        return map(Window, self.model.windows(self.model.schema.inputs.read(self.path)))
 
 
 class _Sink(Callback):
-    def __init__(self, write: Write | None, progress: tqdm) -> None:
-        self.write, self.progress, self.samples = write, progress, 0
+    """Opens the file in the first process, which the trainer may have spawned only just now."""
+
+    def __init__(self, output: str, options: OutputOptions) -> None:
+        self.output, self.options, self.samples, self.open = output, options, 0, ExitStack()
+
+    def on_predict_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.is_global_zero:
+            self.write = self.open.enter_context(pl_module.writer(self.output, self.options))
+            self.progress = self.open.enter_context(tqdm(unit=" samples", disable=None))
 
     def on_predict_batch_end(  # type: ignore[override]
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Tensor, window: Window, *_: Any
     ) -> None:
-        ids, scores = outputs
-        if self.write:
-            self.write(ids, scores)
-        self.samples += len(ids)
-        self.progress.update(len(ids))
+        if trainer.is_global_zero:
+            self.write(window.records, outputs)
+            self.samples += len(outputs)
+            self.progress.update(len(outputs))
+
+    def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.open.close()
+        if trainer.is_global_zero:
+            logger.info("Wrote %s, for %d samples", self.output, self.samples)
+
+    def on_exception(
+        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
+    ) -> None:
+        self.open.__exit__(type(exception), exception, exception.__traceback__)

@@ -19,14 +19,20 @@ from poset_sol.datamodules.labelled import Batch
 from poset_sol.datamodules.schema import Schema
 from poset_sol.tasks.checkpoint import FORMAT_VERSION, load_model, read_checkpoint
 from poset_sol.tasks.optimizer import Schedule, adamw
-from poset_sol.tasks.output import OutputOptions, Write, label_writer
+from poset_sol.tasks.output import OutputOptions, Records, Write, label_writer
 from poset_sol.tasks.passes import DEFAULT_THRESHOLD, Pass, Scores
 from poset_sol.tasks.specs import Spec, build, describe, differences, require_first_argument
 
 logger = logging.getLogger(__name__)
-Records = Sequence[tuple[str, Any]]
 _PREDICT_BATCH = 256
 _WINDOW_SAMPLES, _WINDOW_SCORES = 2048, 1 << 22
+
+
+class Window:
+    """Records that Lightning passes on as they are, where it would walk through a list's."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
 
 
 class Task(LightningModule):
@@ -108,7 +114,7 @@ class Task(LightningModule):
         return self
 
     def writer(self, path: str, options: OutputOptions) -> AbstractContextManager[Write]:
-        """Yield ``write(ids, outputs)``. The file appears when the block ends."""
+        """Yield ``write(records, outputs)``, for ``(id, sample)`` records. The file appears last."""
         return label_writer(path, self.schema, self.thresholds, options)
 
     @property
@@ -259,15 +265,15 @@ class Task(LightningModule):
         finally:
             self.train(training)
 
-    def predict_step(self, window: Records) -> tuple[list[str], Tensor]:
-        """The ids and probabilities of a window, which all processes are given and share out."""
+    def predict_step(self, window: Window) -> Tensor:
+        """The probabilities of a window, which all processes are given and share out."""
         trainer = self.trainer
-        samples = [sample for _, sample in window]
+        samples = [sample for _, sample in window.records]
         order = np.argsort([-self.schema.inputs.size(sample) for sample in samples], kind="stable")
         share = order[trainer.global_rank :: trainer.world_size]
         scores = torch.zeros(len(samples), self.output_width, device=self.device)
         scores[share] = self._score([samples[row] for row in share])
-        return [name for name, _ in window], trainer.strategy.reduce(scores, reduce_op="sum").cpu()
+        return trainer.strategy.reduce(scores, reduce_op="sum").cpu()
 
     def _score(self, samples: Sequence[Any]) -> Tensor:
         return self._probabilities(samples, self.schema.inputs.prepare(samples, self.device))
