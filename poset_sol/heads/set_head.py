@@ -1,0 +1,192 @@
+"""What the heads that give a distribution over sets of labels share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from poset_sol.heads.head import Head
+from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily
+from poset_sol.order import Poset
+from poset_sol.transform.functional import extremum
+from poset_sol.transform.program import covers_of
+
+_CHUNK_CELLS = 1 << 22
+
+
+class SetHead(Head):
+    r"""Base of the heads with a distribution over sets. A subclass implements :meth:`set_logits`.
+
+    As in a CRF layer, calling the head gives one logit a label, and the other methods turn those
+    into the distribution. The *plain* model draws each label whose parents are true with its own
+    sigmoid. If the family lacks some sets, the plain model stays as one more outcome beside it,
+
+    .. math:: p(S) \propto [S \in F]\, e^{\mathrm{logit}(S)} + p_\mathrm{plain}(S),
+
+    so a row outside the family has a likelihood, trains the head and can be predicted.
+
+    Args:
+        in_features: Width of the encoder's output.
+        poset: The labels, or just their number.
+        max_size: The family is the sets of at most this many labels.
+        sets: Boolean ``[rows, labels]``, such as the training targets: the family is these sets and
+            their intersections. With neither argument it is the powerset, of at most 20 labels.
+
+    Shapes:
+        ``[..., in_features] -> [..., labels]`` logits
+    """
+
+    def __init__(
+        self, in_features: int, poset: Poset | int, max_size: int | None = None, sets: Any = None
+    ) -> None:
+        poset = poset if isinstance(poset, Poset) else Poset(range(poset), [])
+        super().__init__(in_features, poset, "conditional" if poset.covers.size else "none")
+        self.covers = covers_of(poset) if poset.covers.size else None
+        self.family = SetFamily(poset, max_size, sets)
+        self.linear = nn.Linear(in_features, len(poset))
+
+    def fixed_settings(self) -> dict[str, Any]:
+        return super().fixed_settings() | {"the label sets": self.family.description}
+
+    def scores(self, features: Tensor) -> Tensor:
+        return self.linear(features)
+
+    def set_logits(self, logits: Tensor) -> Tensor:
+        """From ``[batch, labels]`` to ``[batch, sets]``, numbered as in ``family.poset``."""
+        raise NotImplementedError
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """Each label's exact marginal: the probability of all the sets that hold it."""
+        rows = self._rows(logits)
+        total, marginals = self._marginals(rows)
+        if not self.family.complete:
+            marginals = self.rule(rows).lerp(marginals, total.sigmoid()[:, None])
+        marginals = marginals.clamp(0, 1)
+        if self.covers is not None:  # Rounding may lift a child by a hair.
+            marginals = extremum(marginals[..., None], self.covers, rows.shape[1], above=False)
+        return marginals.view(logits.shape)
+
+    def log_prob(self, logits: Tensor, target: Tensor, known: Tensor | None = None) -> Tensor:
+        """``[...]``: the log-probability of each target, summed over the cells not ``known``."""
+        if target.shape != logits.shape:
+            raise ValueError(
+                f"expected targets of the shape {list(logits.shape)}, got {list(target.shape)}"
+            )
+        rows = self._rows(logits)
+        true = target.reshape(rows.shape) > 0
+        if known is not None:
+            known = known.expand_as(target).reshape(rows.shape) > 0
+        if self.covers is not None:  # A true label's ancestors are true, whatever their cells say.
+            sure = (true if known is None else true & known).float()[..., None]
+            implied = extremum(sure, self.covers, rows.shape[1], above=True).squeeze(-1) > 0
+            true, known = implied, None if known is None else known | implied
+        if known is None:
+            inside, total = self._evidence(rows, true)
+        else:
+            inside, total = self._partial_evidence(rows, (2 * true.to(rows.dtype) - 1) * known)
+        if not self.family.complete:
+            cells = self.rule.loss(rows, true)
+            inside = log_add(inside, -(cells if known is None else cells * known).sum(-1))
+        return (inside - self._normalizer(total)).view(logits.shape[:-1])
+
+    def loss(self, logits: Tensor, target: Tensor, known: Tensor | None = None) -> Tensor:
+        """The negative log-likelihood for each known cell: a flat head's loss is on this scale."""
+        total = -self.log_prob(logits, target, known).sum()
+        if known is None:
+            return total / max(target.numel(), 1)
+        return total / known.expand_as(target).sum().clamp(min=1)
+
+    def most_probable(self, logits: Tensor) -> Tensor:
+        """The most probable set, as booleans ``[..., labels]``."""
+        return self.top_sets(logits, 1)[0].squeeze(-2)
+
+    def top_sets(self, logits: Tensor, k: int = 5) -> tuple[Tensor, Tensor]:
+        """The ``k`` most probable sets ``[..., k, labels]``, best first, and their probabilities.
+
+        If fewer sets are possible, the last places have probability 0. With a hierarchy, the search
+        outside the family covers only sets near the plain model's; each probability is still exact.
+        """
+        if k < 1:
+            raise ValueError(f"k must be positive, got {k}")
+        rows = self._rows(logits)
+        k = min(k, 2 ** min(rows.shape[1], 62))
+        size = max(1, _CHUNK_CELLS // max(len(self.family), k * rows.shape[1]))
+        parts = [self._top_sets(chunk, k) for chunk in rows.split(size)]
+        sets, values = torch.cat([part[0] for part in parts]), torch.cat([p[1] for p in parts])
+        return sets.view(*logits.shape[:-1], k, rows.shape[1]), values.view(*logits.shape[:-1], k)
+
+    def _top_sets(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        values, numbers, total = self._top(rows, min(k, len(self.family)))
+        sets = self.family.members(numbers)
+        if not self.family.complete:
+            # What beats a set under the plain model beats it in all, if that set is not a member.
+            others = _likeliest(rows if self.covers is None else self.rule(rows).logit(1e-7), k)
+            plain = -self.rule.loss(rows[:, None].expand(others.shape), others).sum(-1)
+            repeated = self.family.find(others)[1]
+            if self.covers is not None:
+                upper, lower, _ = self.covers.to(rows.device).long().unbind(1)
+                repeated = repeated | (others[..., upper] & ~others[..., lower]).any(-1)
+            values, places = torch.cat([values, plain.masked_fill(repeated, IMPOSSIBLE)], 1).topk(k)
+            sets = torch.cat([sets, others], 1).take_along_dim(places[..., None], 1)
+        sets = sets & (values > IMPOSSIBLE / 2)[..., None]
+        return sets, (values - self._normalizer(total)[:, None]).exp().clamp(max=1)
+
+    # Four sums over the family. Each also gives the log of the family's total weight.
+
+    def _evidence(self, rows: Tensor, sets: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit of each row's set."""
+        logits, (numbers, found) = self.set_logits(rows), self.family.find(sets)
+        own = logits.gather(1, numbers[:, None]).squeeze(1)
+        return own.where(found, IMPOSSIBLE), logits.logsumexp(-1)
+
+    def _partial_evidence(self, rows: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-weight of the sets with each label that is ``wanted`` (1) and none at -1."""
+        logits = self.set_logits(rows)
+        wrong = self.family.sums(wanted) < (wanted > 0).sum(-1, keepdim=True) - 0.5
+        return logits.masked_fill(wrong, IMPOSSIBLE).logsumexp(-1), logits.logsumexp(-1)
+
+    def _marginals(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.set_logits(rows)
+        return logits.logsumexp(-1), self.family.marginals(logits.softmax(-1))
+
+    def _top(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The log-weights and numbers of the best members, with the plain model's part in them."""
+        logits = self.set_logits(rows)
+        both = logits if self.family.complete else log_add(logits, self._plain(rows))
+        return *self.family.possible(both).topk(k), logits.logsumexp(-1)
+
+    def _plain(self, rows: Tensor) -> Tensor:
+        """``[batch, sets]`` log-probabilities of the plain model."""
+        family, absent = self.family, logsigmoid(-rows).index_select(1, self.family.offered)
+        values = torch.cat([rows.index_select(1, family.seated), absent], 1)
+        return family.zeta(values, torch.cat([family.seats, family.parent_seats]))
+
+    def _normalizer(self, total: Tensor) -> Tensor:
+        return total if self.family.complete else -logsigmoid(-total)
+
+    def _rows(self, logits: Tensor) -> Tensor:
+        count = self.family.num_labels
+        if logits.shape[-1:] != (count,):
+            raise ValueError(f"expected the shape [..., {count}], got {list(logits.shape)}")
+        return logits.reshape(-1, count).to(torch.promote_types(logits.dtype, torch.float32))
+
+
+def log_add(a: Tensor, b: Tensor) -> Tensor:
+    """``logaddexp``, whose own second derivative is NaN where the two are far apart."""
+    ahead = a > b
+    return a.where(ahead, b) - logsigmoid((a - b).where(ahead, b - a))
+
+
+def _likeliest(logits: Tensor, k: int) -> Tensor:
+    """The ``k`` likeliest sets of independent labels: only the least certain ``k - 1`` can flip."""
+    costs, labels = logits.detach().abs().topk(min(k - 1, logits.shape[1]), largest=False)
+    totals = costs.new_zeros(len(costs), 1)
+    flips = costs.new_zeros(len(costs), 1, costs.shape[1], dtype=torch.bool)
+    steps = torch.arange(costs.shape[1], device=costs.device)
+    for step in range(costs.shape[1]):
+        totals = torch.cat([totals, totals + costs[:, step, None]], 1)
+        totals, kept = totals.topk(min(k, totals.shape[1]), largest=False)
+        flips = torch.cat([flips, flips | (steps == step)], 1).take_along_dim(kept[..., None], 1)
+    best = (logits > 0)[:, None].expand(-1, k, -1)
+    return best ^ torch.zeros_like(best).scatter(2, labels[:, None].expand_as(flips), flips)
