@@ -69,12 +69,13 @@ def _read_npy(path: Path) -> tuple[list[str], NDArray]:
     if not found:
         raise FileNotFoundError(f"{path}: its ids must lie beside it, as {' or '.join(names)}")
     if found[0].suffix == ".npy":
-        return _as_ids(_read_array(found[0]), found[0]), _read_array(path)
+        return _as_ids(read_array(found[0]), found[0]), read_array(path)
     with open_text(found[0]) as lines:
-        return [line.strip() for line in lines if line.strip()], _read_array(path)
+        return [line.strip() for line in lines if line.strip()], read_array(path)
 
 
-def _read_array(path: Path) -> NDArray:
+def read_array(path: Path) -> NDArray:
+    """The array in a ``.npy`` file. Nothing is unpickled."""
     try:
         with path.open("rb") as file:
             return np.lib.format.read_array(file, allow_pickle=False)

@@ -1,0 +1,10 @@
+# The labeller and a locally connected layer on the covers. See docs/graph-networks.md.
+trainer: {default_root_dir: runs/cafa3/thesis/graph_local, max_epochs: 200}
+data: data.yml
+model:
+  class_path: poset_sol.tasks.MultiLabelTask
+  init_args:
+    encoder: poset_sol.encoders.DilatedCNN
+    head:
+      class_path: poset_sol.heads.LocallyConnectedHead
+      init_args: {consistency: none}
