@@ -32,6 +32,7 @@ _METRICS_FILES = {"validate": "val_metrics.json", "test": "metrics.json"}
 # Lightning's warnings that do not apply here, or that a user can do nothing about.
 _IDLE_WARNINGS = [
     ".*does not have many workers",
+    ".*resuming from a checkpoint that ended before the epoch ended",  # Our loaders go on there.
     ".*args parameter is intended to run from within Python",
     ".*tensorboardX` has been removed",
     ".*is smaller than the logging interval",

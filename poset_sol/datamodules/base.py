@@ -1,12 +1,14 @@
 """What the command line asks of a data module."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from poset_sol.datamodules.batching import LengthMatchedBatches
+from poset_sol.datamodules.batching import LengthMatchedBatches, ResumingLoader
+from poset_sol.datamodules.label_sets import commonest_sets
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.schema import Schema
 
@@ -34,7 +36,10 @@ class PosetDataModule(LightningDataModule):
 
     @cached_property
     def _loaded(self) -> tuple[Schema, dict[str, LabelledSet]]:
-        return self.load()
+        schema, sets = self.load()
+        if schema.measures != "cafa" and schema.label_sets is None and sets.get("train"):
+            schema = replace(schema, label_sets=commonest_sets(sets["train"].target))
+        return schema, sets
 
     @property
     def schema(self) -> Schema:
@@ -66,8 +71,7 @@ class PosetDataModule(LightningDataModule):
         batches = LengthMatchedBatches(
             samples.sizes(), self.batch_size, seed if split == "train" else None, *place
         )
-        # With a generator of its own, starting an epoch leaves the global one, and dropout, alone.
-        generator = torch.Generator().manual_seed(seed)
-        return DataLoader(
-            samples, None, sampler=batches, num_workers=self.num_workers, generator=generator
-        )
+        if not (trainer and split == "train"):
+            return ResumingLoader(samples, batches, self.num_workers)
+        progress = trainer.fit_loop.epoch_loop.batch_progress
+        return ResumingLoader(samples, batches, self.num_workers, lambda: progress.current.ready)

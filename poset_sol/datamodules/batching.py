@@ -1,10 +1,12 @@
 """Batches of samples of like length, shared out among processes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-from torch.utils.data import DistributedSampler
+import torch
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 MAX_POSITIONS = 1 << 15  # In a batch that is only scored, padding included.
 _POOL = 50  # Batches sorted together in training: enough to match lengths, few enough to vary.
@@ -46,6 +48,7 @@ class LengthMatchedBatches(DistributedSampler):
     ) -> None:
         super().__init__(sizes, world_size, rank, seed is not None, seed or 0)  # type: ignore[arg-type]
         self.sizes, self.batch_size = sizes, batch_size
+        self.first_step = 0
         self._scoring = [] if self.shuffle else scoring_batches(sizes, batch_size)
 
     def __len__(self) -> int:
@@ -56,7 +59,7 @@ class LengthMatchedBatches(DistributedSampler):
         random = np.random.default_rng([self.seed, self.epoch if self.shuffle else 0])
         batches = self._shuffled(random) if self.shuffle else self._scoring
         # Scoring mixes its steps too, so that limit_val_batches does not take only the longest.
-        for step in random.permutation(len(self)).tolist():
+        for step in random.permutation(len(self))[self.first_step :].tolist():
             place = step * self.num_replicas + self.rank
             exists = self.shuffle or place < len(batches)
             yield batches[place % len(batches)].tolist() if exists else []
@@ -66,3 +69,37 @@ class LengthMatchedBatches(DistributedSampler):
         pools = np.arange(len(order)) // (_POOL * self.batch_size * self.num_replicas)
         order = order[np.lexsort((self.sizes[order], pools))]
         return np.split(order, range(self.batch_size, len(order), self.batch_size))
+
+
+class ResumingLoader(DataLoader):
+    """A loader whose batches and workers' seeds depend only on the epoch, even in a resumed run.
+
+    Lightning makes its first iterator before it restores the epoch, and does not skip the steps
+    that were taken. So nothing is drawn until the first batch is asked for.
+
+    Args:
+        samples: Gives a batch for a list of indices.
+        batches: Those lists.
+        num_workers: Processes that assemble batches.
+        steps_taken: How far the current epoch has come.
+    """
+
+    def __init__(
+        self,
+        samples: Dataset,
+        batches: LengthMatchedBatches,
+        num_workers: int = 0,
+        steps_taken: Callable[[], int] = int,
+    ) -> None:
+        # With a generator of its own, starting an epoch leaves the global one, and dropout, alone.
+        self._random, self._batches, self._steps_taken = torch.Generator(), batches, steps_taken
+        super().__init__(
+            samples, None, sampler=batches, num_workers=num_workers, generator=self._random
+        )
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        batches = self._batches
+        batches.first_step = self._steps_taken()
+        entropy = np.random.SeedSequence([batches.seed, batches.epoch, batches.rank])
+        self._random.manual_seed(int(entropy.generate_state(1)[0]))
+        yield from super().__iter__()

@@ -28,6 +28,9 @@ class Schema:
         unscored: The labels that metrics leave out, such as an ontology's roots.
         measures: Whether a multi-label task reports CAFA's measures, those of plain labels, or
             those and the VOC devkit's.
+        label_sets: The commonest sets of labels in training, for a model of label sets. Unless the
+            measures are CAFA's, the data module fills it in.
+        accretion: Each label's information accretion, in bits, for weighted Fmax and Smin.
     """
 
     poset: Poset
@@ -39,6 +42,8 @@ class Schema:
     training_digest: str | None = None
     unscored: list[int] = field(default_factory=list)
     measures: Literal["cafa", "labels", "voc"] = "cafa"
+    label_sets: dict[str, Tensor] | None = None
+    accretion: Tensor | None = None
 
     @cached_property
     def parts(self) -> list[str]:

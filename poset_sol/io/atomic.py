@@ -22,7 +22,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         return
     path = path.resolve()  # Write through a symbolic link, not over it.
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{secrets.token_hex(6)}-{path.name[-50:]}")
+    temporary = path.with_name(_partial_name(path, secrets.token_hex(6)))
     try:
         temporary.touch(exist_ok=False)
         yield temporary
@@ -31,3 +31,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Delete what killed writers of ``path`` have left. Only for a file that has one writer."""
+    for partial in path.parent.glob(_partial_name(path, "?" * 12)):
+        partial.unlink()
+
+
+def _partial_name(path: Path, token: str) -> str:
+    return f".partial-{token}-{path.name[-50:]}"

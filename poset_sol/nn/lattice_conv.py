@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from poset_sol.nn.poset_module import PosetModule
 from poset_sol.nn.scaling import check_memory, spectral_scale
 from poset_sol.order import Poset
-from poset_sol.transform import Backend, ops, program_of
+from poset_sol.signals import invertible_program, transform_bank
+from poset_sol.transform import Backend, ops
 from poset_sol.transform.dispatch import check_backend
 from poset_sol.transform.program import as_batch
 
@@ -89,12 +90,7 @@ class MeetConv(PosetModule):
         check_memory(poset, shape if written_out else (1,))
 
         order = self._order()
-        self.program = program_of(order)
-        if self.program.error > 1e4:
-            raise ValueError(
-                f"The Möbius transform of {poset!r} amplifies rounding beyond what float64 can"
-                " hold. Restrict the order to fewer elements."
-            )
+        self.program = invertible_program(order)
         kept = _support(order, hops, mask)
         support = None if kept is None else np.flatnonzero(kept)
         count = len(order) if support is None else len(support)
@@ -195,7 +191,7 @@ class MeetConv(PosetModule):
 
     def _transform(self, bank: Tensor, inverse: bool) -> Tensor:
         """From filter to response, or back."""
-        return self.program.run(bank.flatten(1)[None], inverse, True, self.backend).view(bank.shape)
+        return transform_bank(bank, self.program, inverse, self.backend)
 
     def _identity(self) -> Tensor:
         """The filter whose response is one everywhere: on an order with a top, a unit there."""

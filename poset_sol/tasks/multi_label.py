@@ -12,6 +12,7 @@ from poset_sol.datamodules.schema import Schema
 from poset_sol.encoders import Identity
 from poset_sol.heads import FlatHead, FrequencyHead, Head
 from poset_sol.order import Poset
+from poset_sol.tasks.label_scores import LabelScores
 from poset_sol.tasks.optimizer import Schedule
 from poset_sol.tasks.passes import Scores
 from poset_sol.tasks.scores import MultiLabelScores
@@ -90,7 +91,7 @@ class MultiLabelTask(Task):
         return self._network_scores(logits)
 
     def new_scores(self, schema: Schema) -> Scores:
-        return MultiLabelScores(schema)
+        return MultiLabelScores(schema) if schema.measures == "cafa" else LabelScores(schema)
 
 
 def _commonest(schema: Schema, count: int | None) -> tuple[Poset, Tensor]:

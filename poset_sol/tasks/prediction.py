@@ -36,7 +36,8 @@ def predict_file(
         trainer.predict(model, _Windows(model, Path(input)), return_predictions=False)
     finally:
         trainer.callbacks.remove(sink)  # type: ignore[attr-defined]
-    chosen = ", ".join(f"{value} for {name}" for name, value in model.thresholds.items())
+    cuts = {name: value for name, value in model.thresholds.items() if name in model.schema.parts}
+    chosen = ", ".join(f"{value} for {name}" for name, value in cuts.items())
     if chosen:
         logger.info("The best threshold on validation was %s", chosen)
 

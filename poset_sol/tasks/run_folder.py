@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
-from poset_sol.io.atomic import atomic_path
+from poset_sol.io.atomic import atomic_path, remove_partials
 from poset_sol.io.text import create_text
 from poset_sol.tasks.checkpoint import read_checkpoint
 
@@ -21,7 +21,7 @@ _BEST_SO_FAR = "best-so-far.ckpt"
 _EARLIER_BEST, _EARLIER_LAST = "best-previous-run.ckpt", "last-previous-run.ckpt"
 _CONFIG, _SPARE_CONFIG = "config.yaml", "config-of-fit.yaml"
 _CONFIG_MARK = "# The settings of best.ckpt. The next fit in this folder replaces this file.\n"
-_LOWER_IS_BETTER = {"loss", "error", "mse", "smin", "inconsistency"}
+_LOWER_IS_BETTER = {"loss", "error", "mse", "mae", "smin", "inconsistency"}
 
 
 class RunFolder(Checkpoint):
@@ -63,6 +63,9 @@ class RunFolder(Checkpoint):
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._resumed = trainer.ckpt_path is not None
+        if trainer.is_global_zero and not _is_trial(trainer):
+            for name in _BEST_SO_FAR, LAST, _CONFIG:
+                remove_partials(Path(trainer.default_root_dir, name))
         if trainer.ckpt_path is not None and not _is_trial(trainer):
             resumed = Path(trainer.ckpt_path)
             found = self._recover_best(trainer, resumed) if trainer.is_global_zero else None

@@ -114,7 +114,7 @@ class Task(LightningModule):
         return self
 
     def writer(self, path: str, options: OutputOptions) -> AbstractContextManager[Write]:
-        """Yield ``write(records, outputs)``, for ``(id, sample)`` records. The file appears last."""
+        """Yield ``write(records, outputs)`` for ``(id, sample)`` records; the file comes last."""
         return label_writer(path, self.schema, self.thresholds, options)
 
     @property

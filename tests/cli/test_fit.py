@@ -101,6 +101,31 @@ def test_a_failed_run_keeps_the_earlier_result_and_resumes_to_the_same_weights(
     assert not (tmp_path / "best-so-far.ckpt").exists()
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_run_resumed_inside_an_epoch_draws_the_batches_that_were_left(
+    run, tmp_path, refusal, monkeypatch, workers
+):
+    drawn, failing, step = [], [7], MultiLabelTask.training_step
+
+    def record(model, batch):
+        if model.global_step in failing:
+            raise OSError("the disk is gone")
+        drawn.append(batch.rows.tolist())
+        return step(model, batch)
+
+    monkeypatch.setattr(MultiLabelTask, "training_step", record)
+    given = [f"--data.num_workers={workers}", "--trainer.val_check_interval=2", "--ckpt_path=last"]
+    given += ["--model.schedule=cosine"]  # It has Lightning start the loader before it resumes.
+    refusal("fit", *flags(run, tmp_path / "stopped"), *given)
+    del drawn[saved(tmp_path / "stopped" / "last.ckpt")["global_step"] :]
+    assert len(drawn) == 6  # Half of the second epoch.
+    failing.clear()
+    cli("fit", *flags(run, tmp_path / "stopped"), *given)
+    resumed, drawn[:] = drawn.copy(), []
+    cli("fit", *flags(run, tmp_path / "whole"), *given)
+    assert resumed == drawn
+
+
 @pytest.mark.parametrize("name", ["best.ckpt", "last.ckpt"])
 def test_a_finished_run_goes_on_elsewhere_and_remembers_its_best(run, tmp_path, name):
     # This measure never improves, so the first epoch stays the best.

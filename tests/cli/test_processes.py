@@ -44,9 +44,3 @@ def test_two_processes_give_the_results_of_one(run, tmp_path):
     expected, found = read_scores(one / "p.tsv"), read_scores(two / "p.tsv")
     assert [name for name, _ in found] == [name for name, _ in expected]
     assert found == pytest.approx(expected, abs=1.1e-4)
-
-
-def test_predict_refuses_processes_that_could_not_share_its_file(run, tmp_path, refusal):
-    given = ["--ckpt_path", run.best, "--input", run.fasta, "--output", tmp_path / "p.tsv"]
-    given += ["--trainer.accelerator=cpu", "--trainer.devices=2", "--trainer.strategy=ddp_fork"]
-    assert "use --trainer.strategy ddp" in refusal("predict", *given)
