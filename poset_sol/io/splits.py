@@ -6,7 +6,7 @@ from pathlib import Path
 from poset_sol.io.fasta import accession
 from poset_sol.io.rows import ID, Column, read_rows
 
-_SPLITS = {
+SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -26,9 +26,9 @@ def read_splits(path: str | Path) -> dict[str, str]:
     """Map each id of an ``id, split`` table to ``"train"``, ``"val"`` or ``"test"``."""
     rows = []
     for number, (name, split) in read_rows(path, [ID, _SPLIT]):
-        if split.lower() not in _SPLITS:
+        if split.lower() not in SPLIT_NAMES:
             raise ValueError(f"{path}, line {number}: split {split!r} is not train, val or test")
-        rows.append((number, name, _SPLITS[split.lower()]))
+        rows.append((number, name, SPLIT_NAMES[split.lower()]))
     return _assign(path, rows)
 
 
