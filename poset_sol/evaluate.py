@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from poset_sol.io.accretion import read_accretion
+from poset_sol.io.accretion import accretion_by_element, read_accretion
 from poset_sol.io.annotations import Labels, map_terms, read_annotations, resolve_annotations
 from poset_sol.io.obo import read_ontology
 from poset_sol.io.ontology import Ontology
@@ -18,7 +18,6 @@ from poset_sol.io.text import create_text
 from poset_sol.metrics.accretion import information_accretion
 from poset_sol.metrics.curves import Curves
 from poset_sol.metrics.scoring import ScoredPairs, score
-from poset_sol.order import Poset
 
 logger = logging.getLogger(__name__)
 
@@ -108,7 +107,7 @@ def evaluate(
     for name in _namespaces(terms, true_rows, namespace, replace_obsolete):
         labels = resolve_annotations(true_rows, terms, name, replace_obsolete=replace_obsolete)
         if bits is not None:
-            weights = _read_weights(bits, terms, labels.poset)
+            weights = accretion_by_element(bits, terms, labels.poset)
         else:
             source = labels if reference is None else resolve_annotations(reference, terms, name)
             weights = information_accretion(labels.poset, source.matrix)
@@ -193,15 +192,6 @@ def _namespaces(
         for key in ontology.current(term, replace_obsolete)
     }
     return sorted(found if wanted is None else found & {ontology.find_namespace(wanted)})
-
-
-def _read_weights(bits: dict[str, float], ontology: Ontology, poset: Poset) -> np.ndarray:
-    """A file's values by element. A merged term's value does not pass to the one that took it."""
-    weights = np.zeros(poset.num_nodes)
-    for term, value in bits.items():
-        if (spelled := ontology.spell(term)) in poset:
-            weights[poset.index(spelled)] = value
-    return weights
 
 
 def _match(

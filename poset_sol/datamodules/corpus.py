@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 
 from poset_sol.datamodules.cache import cached
+from poset_sol.io.accretion import accretion_by_element, read_accretion
 from poset_sol.io.annotations import read_annotations, resolve_annotations
 from poset_sol.io.fasta import read_fasta
 from poset_sol.io.obo import read_ontology
@@ -29,6 +30,7 @@ class Corpus:
         namespaces: Each term's namespace.
         release: The ontology's version.
         report: What became of the annotation rows.
+        accretion: Each term's information accretion, if a file gave it.
     """
 
     ids: list[str]
@@ -39,6 +41,7 @@ class Corpus:
     namespaces: list[str]
     release: str | None
     report: str
+    accretion: np.ndarray | None
 
 
 def read_corpus(
@@ -47,13 +50,14 @@ def read_corpus(
     sequences: Path | None,
     namespace: str | None,
     evidence: str | list[str] | None,
+    ia: Path | None = None,
 ) -> Corpus:
-    """Read the three files, or recall the result of having read them."""
-    files = [ontology, annotations, *([sequences] if sequences else [])]
+    """Read the files, or recall the result of having read them."""
+    files = [ontology, annotations, *filter(None, [sequences, ia])]
     for file in files:
         if not file.is_file():
             raise FileNotFoundError(f"{file}: no such file")
-    build = partial(_parse, ontology, annotations, sequences, namespace, evidence)
+    build = partial(_parse, ontology, annotations, sequences, namespace, evidence, ia)
     state = cached(build, files, (namespace, evidence))
     poset, ids = Poset.from_dict(state["poset"]), state["ids"].split("\n")
     columns, starts = state["columns"].numpy(), state["starts"].numpy()
@@ -63,6 +67,7 @@ def read_corpus(
         sparse.csr_array((np.ones(len(columns), bool), columns, starts), (len(ids), len(poset))),
         poset,
         *(state[key] for key in ("names", "namespaces", "release", "report")),
+        state["accretion"].numpy() if ia else None,
     )
 
 
@@ -72,6 +77,7 @@ def _parse(
     fasta: Path | None,
     namespace: str | None,
     evidence: str | list[str] | None,
+    ia: Path | None,
 ) -> dict[str, Any]:
     ontology = read_ontology(obo)
     labels = resolve_annotations(read_annotations(annotations, evidence), ontology, namespace)
@@ -81,6 +87,11 @@ def _parse(
         )
     terms = sorted(labels.poset.elements[i] for i in np.unique(labels.matrix.indices))
     matrix = labels.matrix[:, [labels.poset.index(term) for term in terms]]
+    poset, accretion = labels.poset.restrict(terms), None
+    if ia:
+        accretion = torch.from_numpy(accretion_by_element(read_accretion(ia), ontology, poset))
+        if not accretion.any():
+            raise ValueError(f"{ia} gives no annotated term a weight; is it for this ontology?")
     sequences = dict.fromkeys(labels.proteins, "")
     if fasta:
         sequences.update(record for record in read_fasta(fasta) if record[0] in sequences)
@@ -90,9 +101,10 @@ def _parse(
         "sequences": "\n".join(sequences.values()),
         "columns": torch.from_numpy(matrix.indices),
         "starts": torch.from_numpy(matrix.indptr),
-        "poset": labels.poset.restrict(terms).to_dict(),
+        "poset": poset.to_dict(),
         "names": [ontology.name(term) for term in terms],
         "namespaces": [ontology.namespace(term) for term in terms],
         "release": ontology.release,
         "report": str(labels.report),
+        "accretion": accretion,
     }

@@ -13,9 +13,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from poset_sol.datamodules.cache import cache_folder
-from poset_sol.datamodules.inputs import Vectors, residues
+from poset_sol.datamodules.inputs import Sequences, Vectors, residues
 from poset_sol.encoders.language_model import LanguageModel, find_model, model_digest, model_files
-from poset_sol.io.fasta import read_fasta
 from poset_sol.io.sequence_cache import recall
 
 MAX_BUNDLED_BYTES = 200 << 20
@@ -93,7 +92,7 @@ class EmbeddedSequences(Vectors):
         self._given.update(vectors)
 
     def read(self, path: str | Path) -> Iterator[tuple[str, Any]]:
-        return read_fasta(path)
+        return Sequences().read(path)
 
     def prepare(
         self, samples: Sequence[str], device: torch.device | str = "cpu"

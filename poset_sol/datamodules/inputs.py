@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from poset_sol.datamodules.classes import class_path, import_class
-from poset_sol.io.embeddings import read_embeddings
+from poset_sol.io.embeddings import SUFFIXES, stream_embeddings
 from poset_sol.io.fasta import read_fasta
 
 
@@ -94,6 +94,8 @@ class Sequences(Inputs):
         return _UNKNOWN + 1
 
     def read(self, path: str | Path) -> Iterator[tuple[str, str]]:
+        if Path(path).suffix.lower() in SUFFIXES:
+            raise ValueError(f"{path} holds embeddings, but this model reads sequences; give FASTA")
         return read_fasta(path)
 
     def collate(self, samples: Sequence[str]) -> Tensor:
@@ -118,12 +120,17 @@ class Vectors(Inputs):
         return self.width
 
     def read(self, path: str | Path) -> Iterator[tuple[str, np.ndarray]]:
-        ids, vectors = read_embeddings(path)
-        if vectors.shape[1] != self.width:
+        if Path(path).suffix.lower() not in SUFFIXES:
             raise ValueError(
-                f"{path}: the model reads embeddings of width {self.width}, not {vectors.shape[1]}"
+                f"{path}: this model reads embeddings ({', '.join(SUFFIXES)}), not sequences\n"
+                "Embed them as its training proteins were, or fit with --data.language_model"
             )
-        return zip(ids, vectors, strict=True)
+        for name, vector in stream_embeddings(path):
+            if len(vector) != self.width:
+                raise ValueError(
+                    f"{path}: the model reads embeddings of width {self.width}, not {len(vector)}"
+                )
+            yield name, vector
 
     def collate(self, samples: Sequence[np.ndarray]) -> Tensor:
         batch = np.array(samples, np.float32) if len(samples) else np.empty((0, self.width), "f")

@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     missing: Tensor
     rows: Tensor
     ignored: Tensor | None = None
+    missing_bits: Tensor | None = None
 
     def labels_to(self, device: torch.device) -> "Batch":
         """This batch with all but its inputs on ``device``."""
@@ -43,6 +44,7 @@ class LabelledSet(Dataset[Batch]):
         missing: ``[samples, namespaces]``: how many true labels the poset lacks. They lower recall.
         augment: Applied to a prepared sample each time that it is drawn.
         ignored: Boolean ``[samples, labels]``: cells that count in neither the loss nor the scores.
+        missing_bits: The information accretion of the ``missing`` labels, in the same shape.
     """
 
     ids: Sequence[str]
@@ -53,6 +55,7 @@ class LabelledSet(Dataset[Batch]):
     missing: np.ndarray | None = None
     augment: Callable[[Any], Any] | None = None
     ignored: sparse.csr_array | None = None
+    missing_bits: np.ndarray | None = None
     _prepared: Sequence[Any] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -67,6 +70,8 @@ class LabelledSet(Dataset[Batch]):
         missing = np.zeros(known.shape, np.int64) if self.missing is None else self.missing[index]
         labels = map(torch.from_numpy, (self.target[index].toarray(), known, missing, index))
         batch = Batch(self.inputs.collate(samples), *labels)
+        if self.missing_bits is not None:  # Not in float64, which Apple's GPUs lack.
+            batch = batch._replace(missing_bits=torch.from_numpy(self.missing_bits[index]).float())
         if self.ignored is None:
             return batch
         return batch._replace(ignored=torch.from_numpy(self.ignored[index].toarray()))

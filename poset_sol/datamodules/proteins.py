@@ -25,7 +25,7 @@ from poset_sol.datamodules.splitting import (
     overlap,
 )
 from poset_sol.datamodules.vocabulary import Vocabulary
-from poset_sol.io.embeddings import read_embeddings
+from poset_sol.io.embeddings import stream_embeddings
 from poset_sol.io.fasta import accession
 from poset_sol.io.splits import read_clusters, read_splits
 
@@ -61,6 +61,8 @@ class ProteinDataModule(PosetDataModule):
         score_roots: Score the roots too.
         batch_size: Proteins in a batch of one process.
         num_workers: Processes that assemble batches; 0 does it in the main one.
+        ia: A table of each term's information accretion, such as CAFA5's IA.txt, for weighted Fmax
+            and Smin; by default it is computed from the training proteins.
 
     Attributes:
         report: Once loaded, lines that say what was mapped, dropped and shared between splits.
@@ -92,6 +94,7 @@ class ProteinDataModule(PosetDataModule):
         score_roots: bool = False,
         batch_size: int = 32,
         num_workers: int = 0,
+        ia: str | Path | None = None,
     ) -> None:
         super().__init__(batch_size, num_workers)
         for name, value in {"min_count": min_count, "max_length": max_length, "crop": crop}.items():
@@ -117,6 +120,7 @@ class ProteinDataModule(PosetDataModule):
         self.max_length, self.crop = max_length, crop
         self.fractions, self.split_seed, self.folds, self.fold = fractions, split_seed, folds, fold
         self.score_min_count, self.score_roots = score_min_count, score_roots
+        self.ia = _path(ia)
         self.report: list[str] = []
 
     def load(self) -> tuple[Schema, dict[str, LabelledSet]]:
@@ -139,6 +143,7 @@ class ProteinDataModule(PosetDataModule):
             self.min_count,
             self.score_min_count,
             self.score_roots,
+            corpus.accretion,
         )
         sets = {}
         for index, name in enumerate(SPLITS):
@@ -151,6 +156,7 @@ class ProteinDataModule(PosetDataModule):
                 vocabulary.known[chosen],
                 vocabulary.missing[chosen],
                 partial(_crop, self.crop) if self.crop and index == TRAIN else None,
+                missing_bits=vocabulary.missing_bits[chosen],
             )
         schema = Schema(
             corpus.poset.restrict([corpus.poset.elements[i] for i in vocabulary.columns.tolist()]),
@@ -161,6 +167,7 @@ class ProteinDataModule(PosetDataModule):
             corpus.release,
             hashlib.sha256("\n".join(sets["train"].ids).encode()).hexdigest(),
             vocabulary.unscored,
+            accretion=vocabulary.accretion,
         )
         left_out = sorted(set(corpus.namespaces) - set(schema.parts))
         self.report += [
@@ -181,22 +188,23 @@ class ProteinDataModule(PosetDataModule):
             fasta = self.files["sequences"] or (self.root and find_file(self.root, "sequences"))
         else:
             fasta = file("sequences")
-        return read_corpus(ontology, annotations, fasta, self.namespace, self.evidence)
+        return read_corpus(ontology, annotations, fasta, self.namespace, self.evidence, self.ia)
 
     def _samples(self, corpus: Corpus) -> tuple[Inputs, list[Any]]:
         """The kind of sample, and each protein's sample or ``None``."""
         sequences = [sequence or None for sequence in corpus.sequences]
-        if self.embeddings:
-            ids, vectors = read_embeddings(self.embeddings)
-            by_id = dict(zip(map(accession, ids), vectors, strict=True))
+        by_id: dict[str, Any] = dict.fromkeys(corpus.ids)
+        for name, vector in stream_embeddings(self.embeddings) if self.embeddings else ():
+            if (key := accession(name)) in by_id:  # The file may be of all Swiss-Prot.
+                by_id[key] = vector.copy()
         if self._only_vectors:
-            return Vectors(vectors.shape[1]), [by_id.get(name) for name in corpus.ids]
+            return Vectors(len(vector)), list(by_id.values())
         if not self.language_model:
             return Sequences(), sequences
         inputs = EmbeddedSequences.load(self.language_model, self.lm_window, self.lm_truncate)
         if self.embeddings:
-            pairs = zip(corpus.ids, sequences, strict=True)
-            given = {text: by_id[name] for name, text in pairs if text and name in by_id}
+            pairs = zip(sequences, by_id.values(), strict=True)
+            given = {text: vector for text, vector in pairs if text and vector is not None}
             inputs.seed(given, self.embeddings)
             self.report.append(f"Embeddings: {self.embeddings} covers {len(given):,} sequences")
         return inputs, sequences

@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from poset_sol.metrics.accretion import information_accretion
 from poset_sol.order import Poset
 
 
@@ -24,6 +25,7 @@ class Vocabulary:
         min_count: The least count of a kept label.
         score_min_count: The least count of a scored label; rarer ones are not missed either.
         score_roots: Whether roots are scored.
+        accretion: Each label's information accretion; by default that of the training samples.
 
     Attributes:
         columns: The kept labels' numbers in ``poset``.
@@ -32,6 +34,8 @@ class Vocabulary:
         target: ``labels`` on the kept labels.
         known: Boolean ``[samples, kept namespaces]``, with the namespaces sorted.
         missing: In the same shape, how many scored true labels were not kept.
+        missing_bits: Their information accretion.
+        accretion: That of each kept label.
     """
 
     def __init__(
@@ -43,6 +47,7 @@ class Vocabulary:
         min_count: int,
         score_min_count: int = 0,
         score_roots: bool = False,
+        accretion: np.ndarray | None = None,
     ) -> None:
         counts = np.bincount(labels[train].indices, minlength=poset.num_nodes)
         specific, frequent = poset.ranks > 0, counts >= min_count
@@ -65,6 +70,10 @@ class Vocabulary:
         self.unscored: list[int] = np.flatnonzero(~scored[kept]).tolist()
         self.target: sparse.csr_array = labels[:, self.columns]
         self.known, self.missing = count(specific) > 0, count(scored & ~kept)
+        if accretion is None:
+            accretion = information_accretion(poset, labels[train])
+        self.accretion = torch.from_numpy(accretion[kept])
+        self.missing_bits = labels @ (member * (accretion * (scored & ~kept))[:, None])
         known, part = self.known[train], member[kept].argmax(axis=1)
         positives = (known.T.astype(np.int32) @ self.target[train])[part, np.arange(len(part))]
         self.frequencies: Tensor = torch.from_numpy(positives / known.sum(axis=0)[part])

@@ -3,7 +3,11 @@
 import math
 from pathlib import Path
 
+import numpy as np
+
+from poset_sol.io.ontology import Ontology
 from poset_sol.io.rows import TERM, Column, parse_number, read_rows
+from poset_sol.order import Poset
 
 _COLUMNS = [
     Column("term", f"{TERM.headings}|id"),
@@ -25,3 +29,12 @@ def read_accretion(path: str | Path) -> dict[str, float]:
         if bits.setdefault(term, value) != value:
             raise ValueError(f"{path}, line {number}: {term} already has the value {bits[term]}")
     return bits
+
+
+def accretion_by_element(bits: dict[str, float], ontology: Ontology, poset: Poset) -> np.ndarray:
+    """A file's values by element. A merged term's value does not pass to the one that took it."""
+    weights = np.zeros(poset.num_nodes)
+    for term, value in bits.items():
+        if (spelled := ontology.spell(term)) in poset:
+            weights[poset.index(spelled)] = value
+    return weights

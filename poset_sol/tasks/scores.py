@@ -22,14 +22,21 @@ class NamespaceScores(nn.Module):
         self.part = part
         self.fmax = Fmax(terms=terms, exclude=exclude, skip_unannotated=False)
         self.f1_at_half = F1(0.5, terms=terms, exclude=exclude)
+        self.weighted = None
+        if schema.accretion is not None:
+            self.weighted = Fmax(
+                schema.accretion, terms=terms, exclude=exclude, skip_unannotated=False
+            )
         self.samples = total()
 
     def update(self, probabilities: Tensor, batch: Batch, only_fmax: bool = False) -> None:
         known = batch.known[:, self.part]
+        cells = probabilities[known], batch.target[known]
         for metric in [self.fmax] if only_fmax else [self.fmax, self.f1_at_half]:
-            metric.update(
-                probabilities[known], batch.target[known], batch.missing[known, self.part]
-            )
+            metric.update(*cells, batch.missing[known, self.part])
+        if self.weighted is not None and not only_fmax:
+            bits = batch.missing_bits
+            self.weighted.update(*cells, None if bits is None else bits[known, self.part])
         self.samples.update(known.sum())
 
     def compute(self, threshold: float | None) -> dict[str, float]:
@@ -43,7 +50,7 @@ class NamespaceScores(nn.Module):
             _, _, true = self.f1_at_half.counts.tolist()
         errors = curves.misinformation[at] + curves.remaining_uncertainty[at]
         right = true / float(self.samples.compute()) - curves.remaining_uncertainty[at]
-        return {
+        measures = {
             "fmax": float(curves.fmax),
             "aupr": float(curves.aupr),
             "coverage": float(curves.max_coverage),
@@ -51,6 +58,10 @@ class NamespaceScores(nn.Module):
             "f1_at_half": float(self.f1_at_half.compute()),
             "threshold": threshold,
         }
+        if self.weighted is not None:
+            curves = self.weighted.curves()
+            measures |= {"wfmax": float(curves.fmax), "smin": float(curves.smin)}
+        return measures
 
 
 class MultiLabelScores(Scores):

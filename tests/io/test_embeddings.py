@@ -1,8 +1,11 @@
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
 
-from poset_sol.io.embeddings import read_embeddings
+from poset_sol.io import embeddings
+from poset_sol.io.embeddings import read_embeddings, stream_embeddings
 
 IDS = ["007", "NA", "P04271"]
 VECTORS = np.arange(12, dtype=np.float16).reshape(3, 4) / 4
@@ -15,6 +18,10 @@ def npz(folder, **arrays):
 
 def npz_of_bytes(folder):
     return npz(folder, ids=np.array(IDS, dtype="S"))
+
+
+def npz_by_column(folder):
+    return npz(folder, embeddings=np.asfortranarray(VECTORS, ">f8"))
 
 
 def npy(folder):
@@ -36,12 +43,30 @@ def hdf5(folder, vectors=VECTORS):
     return folder / "per-protein.H5"
 
 
-@pytest.mark.parametrize("write", [npz, npz_of_bytes, npy, npy_with_text, hdf5])
-def test_every_format_gives_the_same_table(tmp_path, write):
+@pytest.mark.parametrize("write", [npz, npz_of_bytes, npz_by_column, npy, npy_with_text, hdf5])
+def test_every_format_gives_the_same_table(tmp_path, monkeypatch, write):
+    monkeypatch.setattr(embeddings, "_BLOCK", 2)
     ids, vectors = read_embeddings(write(tmp_path))
     assert ids == IDS
     assert vectors.dtype == np.float32
     np.testing.assert_array_equal(vectors, VECTORS)
+
+
+@pytest.mark.parametrize("name", ["e.npz", "e.npy", "e.h5"])
+def test_a_stream_holds_a_small_part_of_the_file(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(embeddings, "_BLOCK", 4)
+    ids, vectors = [f"P{row:03d}" for row in range(200)], np.ones((200, 5000), np.float32)
+    np.savez_compressed(tmp_path / "e.npz", ids=ids, embeddings=vectors)
+    np.save(tmp_path / "e.npy", vectors)
+    np.save(tmp_path / "e_ids.npy", ids)
+    with h5py.File(tmp_path / "e.h5", "w") as file:
+        file.update(zip(ids, vectors, strict=True))
+    tracemalloc.start()
+    total = sum(vector.sum() for _, vector in stream_embeddings(tmp_path / name))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert total == vectors.size
+    assert peak < vectors.nbytes / 4
 
 
 @pytest.mark.parametrize("write", [npz, npy, hdf5])
