@@ -24,3 +24,11 @@ def commonest_sets(target: sparse.csr_array) -> dict[str, Tensor]:
     kept = dict(found.most_common(MAX_KEPT + 1))
     columns = {"labels": chain(*kept), "sizes": map(len, kept), "counts": kept.values()}
     return {name: torch.tensor(np.fromiter(values, np.int32)) for name, values in columns.items()}
+
+
+def set_rows(sets: dict[str, Tensor], count: int, num_labels: int) -> np.ndarray:
+    """The first ``count`` of :func:`commonest_sets`, as boolean rows."""
+    sizes = sets["sizes"][:count].numpy()
+    rows = np.zeros((len(sizes), num_labels), bool)
+    rows[np.repeat(np.arange(len(sizes)), sizes), sets["labels"][: sizes.sum()].numpy()] = True
+    return rows

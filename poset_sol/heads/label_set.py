@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid, pad
 
 from poset_sol.heads.set_family import IMPOSSIBLE
 from poset_sol.heads.set_halves import Halves
-from poset_sol.heads.set_head import SetHead, log_add
+from poset_sol.heads.set_head import SetHead, log_sum
 from poset_sol.nn import MeetConv
 from poset_sol.order import Poset
 
@@ -44,6 +44,7 @@ class LabelSetHead(SetHead):
 
     groups: Tensor
     seats: Tensor
+    centring: Tensor
 
     def __init__(
         self,
@@ -65,13 +66,18 @@ class LabelSetHead(SetHead):
         family, self.gain = self.family, gain
         # The empty group's weight moves the whole family against the plain model.
         groups = [()] * (not family.complete) + family.groups(order)
-        longest = max(map(len, groups), default=0)
-        padded = [group + (family.num_labels,) * (longest - len(group)) for group in groups]
+        longest, blank = max(map(len, groups), default=0), family.num_labels
+        padded = [group + (blank,) * (longest - len(group)) for group in groups]
         table = torch.tensor(padded, dtype=torch.long).view(len(groups), longest)
-        seats = torch.tensor([*family.seats_of(groups)[1], *family.seats.tolist(), 0])
+        of_label = torch.zeros(blank + 1, dtype=torch.long)
+        of_label[family.seated] = family.seats
+        own = torch.tensor(family.seats_of(groups)[1])[:, None]
+        seats = torch.cat([own, torch.zeros_like(own), of_label[table]], 1)
         self.register_buffer("groups", table, persistent=False)
-        self.register_buffer("seats", seats, persistent=False)
+        self.register_buffer("seats", seats.flatten(), persistent=False)
+        self.register_buffer("centring", self._centring())
         self.interactions = nn.Parameter(torch.zeros(len(groups)))
+        self.interactions.data[: int(not family.complete)] = _FAMILY_LOG_ODDS / gain
 
         self.layers = nn.ModuleList(
             MeetConv(family.poset, *channels) for channels in pairwise([1] + [width] * depth)
@@ -85,7 +91,7 @@ class LabelSetHead(SetHead):
 
     def set_logits(self, logits: Tensor) -> Tensor:
         logits = self._rows(logits)
-        result = self.family.possible(self._plain(logits) + self._offsets(logits))
+        result = self._plain(logits) + self.family.possible(self._offsets(logits))
         if self.readout is None:
             return result
         x = result.softmax(-1)[..., None]
@@ -93,32 +99,42 @@ class LabelSetHead(SetHead):
             x = nn.functional.gelu(layer(x))
         return result + (x * self.readout).sum(-1) * self.gain
 
-    def _offsets(self, rows: Tensor) -> Tensor:
-        """Each set's sum of interactions.
+    def set_frequencies(self, frequencies: Tensor) -> None:
+        super().set_frequencies(frequencies)
+        self.centring.copy_(self._centring())
+
+    def _centring(self) -> Tensor:
+        """What a unit of each interaction puts on its own seat, the empty set and its labels.
 
         An interaction is taken less its linear part at the labels' frequencies, so that a step on
         it leaves the marginals nearly alone and the label logits need not chase it.
         """
-        weights = self.interactions.to(rows.dtype) * self.gain
-        frequencies = self.rule(self.prior).to(rows.dtype).clamp(min=1e-6)
+        frequencies = self.rule(self.prior).clamp(min=1e-6)
         shares = pad(frequencies, (0, 1), value=1.0)[self.groups]
         real = self.groups < len(frequencies)
-        means = weights * shares.prod(1) * real.any(1)
-        slopes = rows.new_zeros(len(frequencies) + 1)
-        slopes = slopes.index_add(0, self.groups.flatten(), (means[:, None] / shares).flatten())
-        constant = (means * (real.sum(1) - 1)).sum() + _FAMILY_LOG_ODDS
-        values = torch.cat([weights, -slopes[self.family.seated], constant[None]])
-        return self.family.zeta(values, self.seats)
+        means = shares.prod(1, keepdim=True)
+        constants = means * (real.sum(1, keepdim=True) - 1).clamp(min=0)
+        return torch.cat([torch.ones_like(means), constants, -means / shares * real], 1) * self.gain
+
+    def _offsets(self, rows: Tensor) -> Tensor:
+        """Each set's sum of interactions."""
+        values = self.interactions.to(rows.dtype)[:, None] * self.centring
+        return self.family.zeta(values.flatten(), self.seats)
 
     def _split(self, rows: Tensor) -> Halves | None:
         return None if rows.device.type == "mps" else self.halves  # It has no float64.
 
-    def _evidence(self, rows: Tensor, sets: Tensor) -> tuple[Tensor, Tensor]:
+    def _evidence(self, rows: Tensor, sets: Tensor, plain: Tensor) -> tuple[Tensor, Tensor]:
+        if self.readout is not None:
+            return super()._evidence(rows, sets, plain)
+        offsets, (numbers, found) = (
+            self.family.possible(self._offsets(rows)),
+            self.family.find(sets),
+        )
+        own = (plain + offsets.index_select(0, numbers)).where(found, IMPOSSIBLE)
         if (halves := self._split(rows)) is None:
-            return super()._evidence(rows, sets)
-        offsets, (numbers, found) = self._offsets(rows), self.family.find(sets)
-        own = offsets.index_select(0, numbers) + logsigmoid(rows.where(sets, -rows)).sum(-1)
-        return own.where(found, IMPOSSIBLE), halves.log_total(rows, offsets)
+            return own, log_sum(self._plain(rows) + offsets)
+        return own, halves.log_total(rows, offsets)
 
     def _partial_evidence(self, rows: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         if (halves := self._split(rows)) is None:
@@ -132,9 +148,18 @@ class LabelSetHead(SetHead):
             return super()._marginals(rows)
         return halves.marginals(rows, self._offsets(rows))
 
-    def _top(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _total(self, rows: Tensor) -> Tensor:
         if (halves := self._split(rows)) is None:
+            return super()._total(rows)
+        return halves.log_total(rows, self._offsets(rows))
+
+    def _top(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        if self.readout is not None:
             return super()._top(rows, k)
         offsets = self._offsets(rows)
-        both = offsets if self.family.complete else log_add(offsets, torch.zeros_like(offsets))
-        return *halves.top(rows, both, k), halves.log_total(rows, offsets)
+        if not self.family.complete:
+            offsets = -logsigmoid(-offsets)
+        if (halves := self._split(rows)) is not None:
+            return halves.top(rows, offsets, k)
+        offsets = self.family.possible(offsets)
+        return self._best(lambda chunk: self._plain(chunk) + offsets, rows, k)

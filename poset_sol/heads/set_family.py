@@ -154,6 +154,12 @@ class SetFamily(nn.Module):
         check_size(f"This family of {self.num_labels} labels", size, "sets", limit, way_out)
 
 
+def highest(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """``topk`` over the last axis; for the one highest, a maximum is several times quicker."""
+    best = values.max(-1, keepdim=True) if k == 1 else values.topk(k)
+    return best.values, best.indices
+
+
 def packed_subsets(count: int, max_size: int) -> np.ndarray:
     """The elements of ``powerset(count, max_size)``, a row each, with eight labels to a byte."""
     width = -(-count // 8)

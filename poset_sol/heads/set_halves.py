@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, pad
 
-from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily, packed_subsets
+from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily, highest, packed_subsets
+
+_CACHED_CELLS = 1 << 19
 
 
 class Halves(nn.Module):
@@ -26,6 +28,7 @@ class Halves(nn.Module):
     high: Tensor
     low: Tensor
     cells: Tensor | None
+    widths: Tensor
 
     def __init__(self, family: SetFamily) -> None:
         super().__init__()
@@ -43,6 +46,8 @@ class Halves(nn.Module):
             codes = [h[:, None] + lows[:n] for h, (_, n) in zip(highs, self.blocks, strict=True)]
             cells, _ = family.decode(torch.cat([block.flatten() for block in codes]))
         self.register_buffer("cells", cells, persistent=False)
+        rows, widths = torch.tensor(self.blocks).T
+        self.register_buffer("widths", widths.repeat_interleave(rows), persistent=False)
 
     def log_total(self, logits: Tensor, offsets: Tensor, wanted: Tensor | None = None) -> Tensor:
         """The log of the sum over all sets, or over those that agree with ``wanted``.
@@ -66,35 +71,29 @@ class Halves(nn.Module):
 
     def top(self, logits: Tensor, offsets: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """The ``k`` highest sets' logits, and their numbers in the family."""
-        high, low = (half.to(logits.dtype) for half in self._plain(logits))
-        blocks = [
-            (rows[:, :, None] + table).add_(low[:, None, : table.shape[1]])
-            for rows, table in zip(self._by_block(high), self._tables(offsets), strict=True)
-        ]
-        if self.cells is not None:
-            values, places = torch.cat([block.flatten(1) for block in blocks], 1).topk(k)
-            return values, self.cells[places]
-        # The best sets lie in the rows with the best maxima, and a maximum is quicker than a sort.
-        rows = blocks[0].amax(-1).topk(min(k, len(self.high))).indices
-        values, places = blocks[0].take_along_dim(rows[:, :, None], 1).flatten(1).topk(k)
-        width = len(self.low)
-        return values, rows.gather(1, places // width) * width + places % width
+        high, low = (half.to(logits.dtype) for half in self._sums(logits))
+        # They lie in the k rows of the table whose own best sets are best.
+        maxima = [_max_plus(low, table) for table in self._tables(offsets.detach())]
+        _, rows = highest(high + torch.cat(maxima, 1), min(k, len(self.high)))
+        columns = torch.arange(len(self.low), device=logits.device)
+        starts = (self.widths.cumsum(0) - self.widths)[rows, None]
+        beyond = columns >= self.widths[rows, None]
+        numbers = (starts + columns).masked_fill_(beyond, 0)
+        numbers = numbers if self.cells is None else self.cells[numbers]
+        values = offsets[numbers] + high.gather(1, rows)[..., None] + low[:, None]
+        values, places = highest(values.masked_fill(beyond, IMPOSSIBLE).flatten(1), k)
+        absent = logsigmoid(-logits).sum(-1, keepdim=True)
+        return values + absent, numbers.flatten(1).gather(1, places)
 
     def _sums(self, values: Tensor) -> tuple[Tensor, Tensor]:
         low, high = values.double().tensor_split([self.split], -1)
         return high @ self.high.double().T, low @ self.low.double().T
 
-    def _plain(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Each half's log-probability, if the labels are independent."""
-        high, low = self._sums(logits)
-        no_low, no_high = logsigmoid(-logits.double()).tensor_split([self.split], -1)
-        return high + no_high.sum(-1, keepdim=True), low + no_low.sum(-1, keepdim=True)
-
     def _factors(
         self, logits: Tensor, offsets: Tensor, wanted: Tensor | None
     ) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """The three exponentials, each divided by its maximum, and the log of what was divided."""
-        high, low = self._plain(logits)
+        high, low = self._sums(logits)
         if wanted is not None:
             need_low, need_high = (wanted > 0).tensor_split([self.split], -1)
             has_high, has_low = self._sums(wanted)
@@ -102,7 +101,7 @@ class Halves(nn.Module):
             low = low.masked_fill(has_low < need_low.sum(-1, keepdim=True), IMPOSSIBLE)
         tops = [x.detach().amax(-1, keepdim=True) for x in (high, low, offsets)]
         tables = self._tables((offsets - tops[2]).double().exp_())
-        scale = (tops[0] + tops[1] + tops[2]).squeeze(-1)
+        scale = (tops[0] + tops[1] + tops[2]).squeeze(-1) + logsigmoid(-logits).sum(-1)
         return (high - tops[0]).exp_(), (low - tops[1]).exp_(), tables, scale
 
     def _tables(self, values: Tensor) -> list[Tensor]:
@@ -117,6 +116,15 @@ class Halves(nn.Module):
     @staticmethod
     def _across(low: Tensor, tables: list[Tensor]) -> Tensor:
         return torch.cat([low[:, : table.shape[1]] @ table.T for table in tables], -1)
+
+
+def _max_plus(low: Tensor, table: Tensor) -> Tensor:
+    """``[batch, rows]``: the highest ``low[b, l] + table[h, l]``, a cache's worth at a time."""
+    low = low.detach()[:, None, : table.shape[1]]
+    if torch.compiler.is_compiling():  # A compiler fuses the two, and would unroll the loop.
+        return (low + table).amax(-1)
+    chunks = low.split(max(1, _CACHED_CELLS * (1 if low.is_cpu else 64) // table.numel()))
+    return torch.cat([(chunk + table).amax(-1) for chunk in chunks])
 
 
 def _subsets(count: int, cap: int, by_mask: bool) -> Tensor:

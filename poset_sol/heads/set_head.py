@@ -1,5 +1,6 @@
 """What the heads that give a distribution over sets of labels share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from poset_sol.heads.head import Head
-from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily
+from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily, highest
 from poset_sol.order import Poset
 from poset_sol.transform.functional import extremum
 from poset_sol.transform.program import covers_of
@@ -81,13 +82,14 @@ class SetHead(Head):
             sure = (true if known is None else true & known).float()[..., None]
             implied = extremum(sure, self.covers, rows.shape[1], above=True).squeeze(-1) > 0
             true, known = implied, None if known is None else known | implied
+        cells = self.rule.loss(rows, true)
+        plain = -(cells if known is None else cells * known).sum(-1)
         if known is None:
-            inside, total = self._evidence(rows, true)
+            inside, total = self._evidence(rows, true, plain)
         else:
             inside, total = self._partial_evidence(rows, (2 * true.to(rows.dtype) - 1) * known)
         if not self.family.complete:
-            cells = self.rule.loss(rows, true)
-            inside = log_add(inside, -(cells if known is None else cells * known).sum(-1))
+            inside = _log_add(inside, plain)
         return (inside - self._normalizer(total)).view(logits.shape[:-1])
 
     def loss(self, logits: Tensor, target: Tensor, known: Tensor | None = None) -> Tensor:
@@ -99,7 +101,7 @@ class SetHead(Head):
 
     def most_probable(self, logits: Tensor) -> Tensor:
         """The most probable set, as booleans ``[..., labels]``."""
-        return self.top_sets(logits, 1)[0].squeeze(-2)
+        return self._top_sets(self._rows(logits), 1)[0].view(logits.shape)
 
     def top_sets(self, logits: Tensor, k: int = 5) -> tuple[Tensor, Tensor]:
         """The ``k`` most probable sets ``[..., k, labels]``, best first, and their probabilities.
@@ -111,13 +113,12 @@ class SetHead(Head):
             raise ValueError(f"k must be positive, got {k}")
         rows = self._rows(logits)
         k = min(k, 2 ** min(rows.shape[1], 62))
-        size = max(1, _CHUNK_CELLS // max(len(self.family), k * rows.shape[1]))
-        parts = [self._top_sets(chunk, k) for chunk in rows.split(size)]
-        sets, values = torch.cat([part[0] for part in parts]), torch.cat([p[1] for p in parts])
+        sets, values = self._top_sets(rows, k)
+        values = (values - self._normalizer(self._total(rows))[:, None]).exp().clamp(max=1)
         return sets.view(*logits.shape[:-1], k, rows.shape[1]), values.view(*logits.shape[:-1], k)
 
     def _top_sets(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        values, numbers, total = self._top(rows, min(k, len(self.family)))
+        values, numbers = self._top(rows, min(k, len(self.family)))
         sets = self.family.members(numbers)
         if not self.family.complete:
             # What beats a set under the plain model beats it in all, if that set is not a member.
@@ -129,32 +130,56 @@ class SetHead(Head):
                 repeated = repeated | (others[..., upper] & ~others[..., lower]).any(-1)
             values, places = torch.cat([values, plain.masked_fill(repeated, IMPOSSIBLE)], 1).topk(k)
             sets = torch.cat([sets, others], 1).take_along_dim(places[..., None], 1)
-        sets = sets & (values > IMPOSSIBLE / 2)[..., None]
-        return sets, (values - self._normalizer(total)[:, None]).exp().clamp(max=1)
+        return sets & (values > IMPOSSIBLE / 2)[..., None], values
 
-    # Four sums over the family. Each also gives the log of the family's total weight.
+    # The sums over the family, which a subclass may know a quicker way to do. The total is the log
+    # of the family's weight.
 
-    def _evidence(self, rows: Tensor, sets: Tensor) -> tuple[Tensor, Tensor]:
-        """The logit of each row's set."""
+    def _evidence(self, rows: Tensor, sets: Tensor, plain: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit of each row's set, whose ``plain`` log-probability is given, and the total."""
         logits, (numbers, found) = self.set_logits(rows), self.family.find(sets)
         own = logits.gather(1, numbers[:, None]).squeeze(1)
-        return own.where(found, IMPOSSIBLE), logits.logsumexp(-1)
+        return own.where(found, IMPOSSIBLE), log_sum(logits)
 
     def _partial_evidence(self, rows: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-weight of the sets with each label that is ``wanted`` (1) and none at -1."""
+        """The log-weight of the sets with all labels ``wanted`` (1) and none at -1; the total."""
         logits = self.set_logits(rows)
         wrong = self.family.sums(wanted) < (wanted > 0).sum(-1, keepdim=True) - 0.5
-        return logits.masked_fill(wrong, IMPOSSIBLE).logsumexp(-1), logits.logsumexp(-1)
+        return log_sum(logits.masked_fill(wrong, IMPOSSIBLE)), log_sum(logits)
 
     def _marginals(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.set_logits(rows)
-        return logits.logsumexp(-1), self.family.marginals(logits.softmax(-1))
+        """The total, and each label's share of the family's weight."""
 
-    def _top(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+        def both(chunk: Tensor) -> tuple[Tensor, Tensor]:
+            logits = self.set_logits(chunk)
+            weights = logits.softmax(-1)
+            return logits.amax(-1) - weights.amax(-1).log(), self.family.marginals(weights)
+
+        return self._in_chunks(both, rows)
+
+    def _total(self, rows: Tensor) -> Tensor:
+        return self._in_chunks(lambda chunk: (log_sum(self.set_logits(chunk)),), rows)[0]
+
+    def _top(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """The log-weights and numbers of the best members, with the plain model's part in them."""
-        logits = self.set_logits(rows)
-        both = logits if self.family.complete else log_add(logits, self._plain(rows))
-        return *self.family.possible(both).topk(k), logits.logsumexp(-1)
+
+        def weights(chunk: Tensor) -> Tensor:
+            logits = self.set_logits(chunk)
+            if self.family.complete:
+                return logits
+            return self.family.possible(_log_add(logits, self._plain(chunk)))
+
+        return self._best(weights, rows, k)
+
+    def _best(
+        self, weights: Callable[[Tensor], Tensor], rows: Tensor, k: int
+    ) -> tuple[Tensor, Tensor]:
+        return self._in_chunks(lambda chunk: highest(weights(chunk), k), rows)
+
+    def _in_chunks(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> Any:
+        """So that prediction takes bounded memory, whatever the batch."""
+        parts = [function(chunk) for chunk in rows.split(_CHUNK_CELLS // len(self.family))]
+        return tuple(torch.cat(column) for column in zip(*parts, strict=True))
 
     def _plain(self, rows: Tensor) -> Tensor:
         """``[batch, sets]`` log-probabilities of the plain model."""
@@ -172,7 +197,14 @@ class SetHead(Head):
         return logits.reshape(-1, count).to(torch.promote_types(logits.dtype, torch.float32))
 
 
-def log_add(a: Tensor, b: Tensor) -> Tensor:
+def log_sum(logits: Tensor) -> Tensor:
+    """``logsumexp`` over the last axis, which keeps its exponentials for the gradient."""
+    top = logits.detach().amax(-1, keepdim=True)
+    # Below this an exponential is denormal, which is many times slower and adds nothing.
+    return (logits - top).clamp_(min=-80).exp_().sum(-1).log() + top.squeeze(-1)
+
+
+def _log_add(a: Tensor, b: Tensor) -> Tensor:
     """``logaddexp``, whose own second derivative is NaN where the two are far apart."""
     ahead = a > b
     return a.where(ahead, b) - logsigmoid((a - b).where(ahead, b - a))

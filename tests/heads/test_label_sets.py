@@ -106,7 +106,7 @@ def test_set_logits_are_centred_pair_interactions(family):
     head, logits = shaken(LabelSetHead, FLAT, family), torch.randn(2, 5).double()
     sets = torch.tensor([[i in name for i in range(5)] for name in head.family.poset]).double()
     centred = sets - head.prior.sigmoid()
-    expected = logits @ sets.T - F.softplus(logits).sum(1, keepdim=True) + 3
+    expected = logits @ sets.T - F.softplus(logits).sum(1, keepdim=True)
     for group, weight in zip(head.groups.tolist(), head.interactions, strict=True):
         expected = expected + 10 * weight * centred[:, [i for i in group if i < 5]].prod(1)
     torch.testing.assert_close(head.set_logits(logits), expected)
