@@ -17,6 +17,10 @@ Rule = Literal["max", "conditional", "none"]
 class Independent(nn.Module):
     """A sigmoid for each label, with no regard for the order: the baseline for the other rules.
 
+    Attributes:
+        criterion: If set, it replaces the cross-entropy of each cell, under any rule. It takes the
+            logits, the target and the weights of true labels.
+
     Shapes:
         ``[..., poset.num_nodes] -> [..., poset.num_nodes]``, in at least float32.
     """
@@ -24,6 +28,7 @@ class Independent(nn.Module):
     def __init__(self, poset: Poset) -> None:
         super().__init__()
         self.size = poset.num_nodes
+        self.criterion: nn.Module | None = None
 
     def forward(self, logits: Tensor) -> Tensor:
         return self._widened(logits).sigmoid()
@@ -31,6 +36,8 @@ class Independent(nn.Module):
     def loss(self, logits: Tensor, target: Tensor, pos_weight: Tensor | None = None) -> Tensor:
         """The unreduced cross-entropy against labels that are closed over ancestors."""
         logits = self._widened(logits)
+        if self.criterion is not None:
+            return self.criterion(logits, target, pos_weight)
         return binary_cross_entropy_with_logits(
             logits, target.to(logits.dtype), pos_weight=pos_weight, reduction="none"
         )
