@@ -36,7 +36,10 @@ def find_id(table: Table, wanted: str | None, taken: Collection[str] = ()) -> st
         if re.fullmatch(_IDS, heading(name)) and 10 * len(table.levels(name)[0]) > len(table):
             return name
     named = [name for name in free if _is_id_like(name)]
-    for name in [*named, *(name for name in free[:1] if name == table.names[0])]:
+    for name in [
+        *named,
+        *(name for name in table.names[:1] if name in free and not _OF_LABELS.search(name)),
+    ]:
         cells, _ = table.levels(name)
         if len(cells) == len(table) and all(cells):
             words = len(table.parse(name)[1])
@@ -121,13 +124,16 @@ def _is_number(table: Table, name: str) -> bool:
 
 
 def _is_counter(table: Table, name: str) -> bool:
-    """Whether a column holds distinct whole numbers, too dense for chance or headed like ids."""
+    """Whether a column holds distinct whole numbers that ascend, crowd or are headed like ids."""
     values, _ = table.parse(name)
     opening = values[:_FEW]
     if (opening != np.rint(opening)).any() or len(set(opening.tolist())) < len(opening):
         return False
-    dense = len(values) > _FEW // 2 and np.ptp(values) < 4 * len(values)
-    return (dense or _is_id_like(name)) and len(np.unique(values)) == len(values)
+    # Measurements this crowded would have some two equal, but for a chance of 1 in 20,000.
+    count, span = len(values), np.ptp(values) + 1
+    crowded = count**2 > 20 * span or count == span >= 8
+    ascending = count > _FEW and bool((np.diff(values) > 0).all())
+    return (crowded or ascending or _is_id_like(name)) and len(np.unique(values)) == count
 
 
 def _is_text(table: Table, name: str) -> bool:

@@ -12,9 +12,8 @@ import numpy as np
 import torch
 
 from poset_sol.datamodules.inputs import Inputs
-from poset_sol.datamodules.label_columns import find_label_columns, mulan_file, read_label_cells
-from poset_sol.datamodules.label_file import read_label_file
-from poset_sol.datamodules.label_lookup import LabelLookup, artificial_roots
+from poset_sol.datamodules.label_lookup import artificial_roots
+from poset_sol.datamodules.label_sources import read_label_sources
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.schema import Schema
 from poset_sol.datamodules.splitting import SPLITS, TEST, TRAIN, VAL, divide, group_samples
@@ -22,11 +21,9 @@ from poset_sol.datamodules.targets import Targets, find_targets
 from poset_sol.io.splits import SPLIT_NAMES
 from poset_sol.io.table import Table, heading, listed
 from poset_sol.io.tables import read_table
-from poset_sol.io.taxonomy import Taxonomy, from_clus, read_mulan, read_taxonomy
+from poset_sol.io.taxonomy import Taxonomy
 
 logger = logging.getLogger(__name__)
-
-_FILE = re.compile(r".+\.(xml|csv|tsv|txt|parquet|npz|arff|obo)(\.gz)?", re.IGNORECASE)
 
 
 class LabelledTables:
@@ -43,10 +40,10 @@ class LabelledTables:
     Attributes:
         tables: The tables that were given, by split.
         columns: The columns of each that hold labels or splits.
-        label_columns: The label columns of the first; none if the labels have their own file.
         poset: The labels that a model learns.
         target: Boolean ``[rows, labels]``, closed over ancestors.
-        partial: Whether the hierarchy's file has more labels than ``poset``.
+        reading: The ``labels``, ``hierarchy`` and ``label_separator`` with which to read a later
+            test file.
     """
 
     def __init__(
@@ -65,27 +62,34 @@ class LabelledTables:
             raise ValueError(f"give --data.{'test' if trained else 'train'}, the file to read")
         self.trained, self.train_on_val = trained, train_on_val
         self.columns: dict[str, list[str]] = {split: [] for split in self.tables}
-        self.label_separator = label_separator
         self._split = np.concatenate([self._given_splits(split) for split in self.tables])
         if train_on_val:
             self._split[self._split == VAL] = TRAIN
 
-        found, taxonomy = self._read(
-            labels, None if hierarchy is None else str(hierarchy), not_labels
-        )
+        tables, seed = list(self.tables.values()), trained.poset if trained else None
+        hierarchy = None if hierarchy is None else str(hierarchy)
+        sources = read_label_sources(tables, labels, hierarchy, label_separator, not_labels, seed)
+        for own, columns in zip(self.columns.values(), sources.columns, strict=True):
+            own += columns
+        self._taxonomy = taxonomy = sources.taxonomy
+        found = find_targets(tables, sources.cells, taxonomy, hierarchy, seed)
         if unlabelled := np.count_nonzero(found.unlabelled):
             logger.warning("%d rows whose labels are unknown are left out.", unlabelled)
             self._split[found.unlabelled] = -1
         kept = self._learned(found, taxonomy, min_count)
-        names = [found.poset.elements[node] for node in kept]
-        self.partial = taxonomy is not None and len(kept) < len(found.poset)
         whole = len(kept) == len(found.poset)
-        self.poset = (
-            trained.poset if trained else found.poset if whole else found.poset.restrict(names)
-        )
+        names = [found.poset.elements[node] for node in kept]
+        self.poset = seed or (found.poset if whole else found.poset.restrict(names))
         self.target, self._ignored = found.true[:, kept], found.unknown[:, kept]
         self._missing = np.diff(found.true.indptr) - np.diff(self.target.indptr)
-        self._taxonomy = taxonomy
+        # A hierarchy's file is needed again only for names, and for labels that the model lacks.
+        if hierarchy and taxonomy:
+            hierarchy = None if whole and not taxonomy.names else str(Path(hierarchy).resolve())
+        self.reading = {
+            "labels": sources.labels,
+            "hierarchy": hierarchy,
+            "label_separator": sources.cells[0].separator,
+        }
         self._report_unlearned(found, kept)
 
     def divide(
@@ -180,55 +184,6 @@ class LabelledTables:
                     return np.array([SPLITS.index(part) for part in parts if part])[codes]
         return np.full(len(table), SPLITS.index(split))
 
-    def _read(
-        self,
-        labels: str | Sequence[str] | None,
-        hierarchy: str | None,
-        not_labels: Callable[[Table], Sequence[str]],
-    ) -> tuple[Targets, Taxonomy | None]:
-        tables = list(self.tables.values())
-        first = tables[0]
-        file = mulan_file(first) if labels is None else None
-        if isinstance(labels, str | Path):
-            is_file = not first.find(str(labels)) and _FILE.fullmatch(str(labels))
-            file, labels = (Path(labels), None) if is_file else (None, [str(labels)])
-        taxonomy = None if hierarchy in (None, "none", "paths") else read_taxonomy(str(hierarchy))
-        if file and ".obo" in file.suffixes:
-            raise ValueError(f"{file} is a hierarchy: give it as --data.hierarchy")
-        if file and file.suffix.lower() == ".xml":
-            named, file = read_mulan(file), None
-            labels = first.require(named.elements)
-            if hierarchy is None and named.covers.size:
-                taxonomy = Taxonomy(named)
-
-        known = taxonomy or (Taxonomy(self.trained.poset) if self.trained else None)
-        lookup = LabelLookup(known) if known else None
-        is_label = (lambda text: bool(lookup.find(text))) if lookup else None
-        self.label_columns: list[str] = []
-        if file:
-            keys = [(table, not_labels(table)[:1]) for table in tables]
-            cells = read_label_file(file, keys, self.label_separator, is_label)
-        else:
-            cells = []
-            for split, table in self.tables.items():
-                columns = find_label_columns(table, labels, not_labels(table))
-                self.columns[split] += columns
-                cells.append(read_label_cells(table, columns, self.label_separator, is_label))
-                if table is first:
-                    self.label_columns, self.label_separator = columns, cells[0].separator
-                    # Lists of numbers spread over other columns in each file.
-                    spread = [key for key, group in table.groups.items() if group == columns]
-                    labels = self.label_columns = spread or columns
-                    if is_label is None and not cells[0].indicators:
-                        is_label = set(cells[0].names).__contains__
-        entries = list(dict.fromkeys(entry for table in tables for entry in table.hierarchy))
-        if hierarchy is None and entries and first.hierarchy:
-            written = [name for each in cells for name in each.names]
-            taxonomy = Taxonomy(from_clus(first.path, entries, written))
-            self._declared = set(from_clus(first.path, first.hierarchy, written))
-        seed = self.trained.poset if self.trained else None
-        return find_targets(tables, cells, taxonomy, hierarchy, seed), taxonomy
-
     def _learned(
         self, found: Targets, taxonomy: Taxonomy | None, min_count: int | None
     ) -> np.ndarray:
@@ -241,8 +196,6 @@ class LabelledTables:
         if min_count is None:
             min_count = 0 if found.declared and not (taxonomy and taxonomy.ontology) else 1
         kept = counts >= min_count
-        if hasattr(self, "_declared"):
-            kept &= [label in self._declared for label in found.poset]
         if not counts[kept].any():
             path = self.tables["train"].path
             raise ValueError(f"{path}: no label is true for {max(min_count, 1)} or more rows")

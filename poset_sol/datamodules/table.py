@@ -14,12 +14,11 @@ from poset_sol.datamodules.label_columns import find_label_columns
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.labelled_tables import LabelledTables
 from poset_sol.datamodules.schema import Schema
+from poset_sol.datamodules.table_fitting import Scaling, fit_inputs, row_digests
 from poset_sol.datamodules.table_inputs import (
     Encoded,
-    Scaling,
     TableInputs,
     report_unseen,
-    row_digests,
 )
 from poset_sol.io.table import Table
 
@@ -104,7 +103,7 @@ class TableDataModule(PosetDataModule):
             self.files,
             self.labels or reading.get("labels"),
             self.hierarchy or reading.get("hierarchy"),
-            self.label_separator or reading.get("separator"),
+            self.label_separator or reading.get("label_separator"),
             self.min_count,
             lambda table: [name] if (name := self._id_column(table, saved)) else [],
             self.train_on_val,
@@ -146,10 +145,8 @@ class TableDataModule(PosetDataModule):
     ) -> str | None:
         if saved and self.id is None:
             return saved.id_column(table)
-        named = [self.labels] if isinstance(self.labels, str) else self.labels or []
-        return find_id(
-            table, self.id, {*(taken or ()), *table.labels, *named, *_named(table, self.features)}
-        )
+        named = [name for option in (self.labels, self.features) for name in _listed(option)]
+        return find_id(table, self.id, {*(taken or ()), *table.labels, *named})
 
     def _features(self, data: LabelledTables, key: str | None) -> tuple[list[str], list[str]]:
         table = data.tables["train"]
@@ -175,21 +172,16 @@ class TableDataModule(PosetDataModule):
             if len(rows := training[(training >= start) & (training < start + len(table))] - start)
             or table is tables[0]
         ]
-        inputs = TableInputs.fit(parts, numbers, categories, self.scaling, self.missing_indicators)
+        inputs = fit_inputs(parts, numbers, categories, self.scaling, self.missing_indicators)
         if not inputs.in_features:
             raise ValueError(f"{tables[0].path}: no column is left to learn from")
-        # A hierarchy's file is needed again only for the ancestors of labels that the model lacks.
-        hierarchy = self.hierarchy
-        if hierarchy not in (None, "none", "paths"):
-            hierarchy = str(Path(str(hierarchy)).resolve()) if data.partial else None
-        reading = {
-            "labels": data.label_columns or str(Path(str(self.labels)).resolve()),
-            "hierarchy": hierarchy,
-            "separator": data.label_separator,
-        }
-        return replace(inputs, id="none" if self.id == "none" else key, reading=reading)
+        return replace(inputs, id="none" if self.id == "none" else key, reading=data.reading)
 
 
 def _named(table: Table, names: str | list[str] | None) -> list[str]:
     """The columns that an option gives, in the forms that ``labels`` takes."""
-    return find_label_columns(table, [names] if isinstance(names, str) else names) if names else []
+    return find_label_columns(table, _listed(names)) if names else []
+
+
+def _listed(option: str | Path | list[str] | None) -> list[str]:
+    return [str(option)] if isinstance(option, str | Path) else list(option or ())

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 
 from poset_sol.datamodules.column_roles import find_id, read_ids
@@ -25,9 +24,6 @@ from poset_sol.io.tables import stream_table
 
 logger = logging.getLogger(__name__)
 
-Scaling = Literal["standard", "quantile", "none"]
-MAX_CATEGORIES = 256
-_KNOTS = 101
 _FARTHEST = 100.0  # Standard deviations; a wild cell must not overflow half precision.
 _BAND = 64  # Columns that are turned into rows together.
 
@@ -60,53 +56,6 @@ class TableInputs(Inputs):
     id: str | None = field(default=None, compare=False)
     reading: dict[str, Any] = field(default_factory=dict, compare=False)
 
-    @staticmethod
-    def fit(
-        parts: Sequence[tuple[Table, np.ndarray]],
-        numbers: Sequence[str],
-        categories: Sequence[str],
-        scaling: Scaling = "standard",
-        missing_indicators: bool = True,
-    ) -> "TableInputs":
-        """Learn from some rows of each of some tables."""
-        scales: dict[str, tuple[float, float] | None] = {}
-        quantiles, flagged, kept = {}, [], {}
-        found = [
-            dict(zip([*numbers, *categories], t.require([*numbers, *categories]), strict=True))
-            for t, _ in parts
-        ]
-        for name in numbers:
-            pieces = [
-                t.numbers(own[name])[rows] for (t, rows), own in zip(parts, found, strict=True)
-            ]
-            values = np.concatenate(pieces, dtype=np.float64)
-            if (missing := np.isnan(values)).any():
-                values = values[~missing]
-                flagged += [name] if missing_indicators and len(values) else []
-            if not len(values) or values.min() == values.max():
-                scales[name] = (0.0, 0.0)  # No weight is trained for it, so none may act later.
-                continue
-            if scaling == "quantile":
-                quantiles[name] = _normal_scores(values)
-                values = np.interp(values, *quantiles[name])
-            scales[name] = (
-                None
-                if scaling == "none"
-                else (float(values.mean()), 1 / max(float(values.std()), 1e-300))
-            )
-        for name in categories:
-            counts = Counter[str]()
-            for (table, rows), own in zip(parts, found, strict=True):
-                cells, codes = _categories(table, own[name])
-                for cell, count in zip(cells, np.bincount(codes[rows]).tolist(), strict=False):
-                    counts[cell] += count
-            ranked = sorted(counts, key=lambda cell: (-counts[cell], cell))[:MAX_CATEGORIES]
-            # The rarest share the zeros that an unseen category gets, and so train them.
-            kept[name] = sorted(cell for cell in ranked if counts[cell] > 1)
-        used = {*numbers, *categories}
-        columns = [name for name in parts[0][0].names if name in used]
-        return TableInputs(columns, kept, scales, quantiles, flagged)
-
     @cached_property
     def in_features(self) -> int:
         return len(self.scales) + len(self.flagged) + sum(map(len, self.categories.values()))
@@ -124,8 +73,7 @@ class TableInputs(Inputs):
         """The ids of a new file: in the column that training had, or in one that looks like it."""
         if self.id == "none":
             return None
-        labels = [table.find(name) or name for name in self.reading.get("labels") or ()]
-        taken = {*table.require(self.columns), *labels}
+        taken = {*table.require(self.columns), *table.labels}
         return (self.id and table.find(self.id)) or find_id(table, None, taken)
 
     def encode(self, table: Table, unseen: Counter[str] | None = None) -> Encoded:
@@ -144,15 +92,18 @@ class TableInputs(Inputs):
             rows[:, start : start + len(band)] = np.array(band, np.float32).T
         first = len(self.scales) + len(self.flagged)
         for place, (name, known) in enumerate(self.categories.items(), len(numbers)):
-            cells, codes = _categories(table, own[name])
+            cells, codes = category_levels(table, own[name])
             inputs = {cell: first + number for number, cell in enumerate(known)}
-            rows[:, place] = np.array([inputs.get(cell, -1) for cell in cells])[codes]
+            found = [inputs.get(cell, inputs.get(cell.swapcase(), -1)) for cell in cells]
+            rows[:, place] = np.array(found)[codes]
             first += len(known)
             if unseen is not None:
                 unseen[name] += np.count_nonzero(rows[:, place] < 0)
         return rows.view(Encoded)
 
     def prepare(self, samples: Sequence[Any], device: torch.device | str = "cpu") -> Sequence[Any]:
+        if hasattr(samples, "to_dict"):
+            raise ValueError('expected a list of rows; pass frame.to_dict("records")')
         if not len(samples) or isinstance(samples, Encoded) or isinstance(samples[0], Encoded):
             return samples
         if isinstance(samples[0], Mapping):
@@ -197,40 +148,16 @@ class TableInputs(Inputs):
         return np.flatnonzero([name in flagged for name in self.scales])
 
 
-def row_digests(table: Table, numbers: Sequence[str], categories: Sequence[str]) -> list[bytes]:
-    """Eight bytes for each row's features, which do not depend on the file's format."""
-    digests = np.zeros(len(table), np.uint64)
-    for place, name in enumerate(table.require([*numbers, *categories])):
-        if place < len(numbers):
-            values = table.numbers(name).astype(np.float32) + 0  # The sum makes -0 into 0.
-            values[np.isnan(values)] = np.inf
-            digests ^= values.view(np.uint32)
-        else:
-            cells, codes = _categories(table, name)
-            digests ^= np.array([zlib.crc32(cell.encode()) for cell in cells], np.uint32)[codes]
-        digests *= np.uint64(0x9E3779B97F4A7C15)
-        digests ^= digests >> np.uint64(29)
-    return digests.astype("<u8").view("V8").tolist()
-
-
 def report_unseen(path: str | Path, unseen: Counter[str]) -> None:
     if counts := [f"{name} ({count} rows)" for name, count in unseen.most_common() if count]:
         logger.warning("%s: new or rare categories are read as none, in %s", path, listed(counts))
 
 
-def _categories(table: Table, name: str) -> tuple[list[str], np.ndarray]:
+def category_levels(table: Table, name: str) -> tuple[list[str], np.ndarray]:
     """A column's levels, the same in any letter case, and whether written as 1 or as 1.0."""
     cells, codes = table.levels(name)
     plain = (re.sub(r"(?<=\d)\.0$", "", fold(cell)) for cell in cells)
     return ["" if cell in ("?", "nan") else cell for cell in plain], codes
-
-
-def _normal_scores(values: np.ndarray) -> tuple[list[float], list[float]]:
-    """Some of the values, and where their mean ranks lie on a normal distribution."""
-    ranked = np.sort(values)
-    knots = np.unique(ranked[np.linspace(0, len(ranked) - 1, _KNOTS).round().astype(int)])
-    middles = (ranked.searchsorted(knots) + ranked.searchsorted(knots, "right")) / 2
-    return knots.tolist(), ndtri(middles / len(ranked)).tolist()
 
 
 def _array(values: Sequence[Any]) -> pa.Array:

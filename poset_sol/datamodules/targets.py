@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from poset_sol.datamodules.label_columns import LabelCells, without_prefix
+from poset_sol.datamodules.label_cells import LabelCells
+from poset_sol.datamodules.label_columns import without_prefix
 from poset_sol.datamodules.label_lookup import LabelLookup, grow
 from poset_sol.io.table import Table
 from poset_sol.io.taxonomy import Taxonomy, path_parts, path_separator
@@ -70,7 +71,7 @@ def _grown(
     if hierarchy is None and cells[0].indicators:  # A lone "R&B/Soul" is one name.
         separator = path_separator(names[0])
         paths = max(Counter(path_parts(name, separator)[0] for name in names[0]).values()) > 1
-    if cells[0].indicators and not paths and not seed and len(set(map(len, names))) == 1:
+    if cells[0].indicators and not paths and not seed and all(own == names[0] for own in names):
         return Poset(names[0], []), [[[node] for node in range(len(names[0]))]] * len(cells)
     labels = []
     for each, own in zip(cells, names, strict=True):  # The commonest spelling first.

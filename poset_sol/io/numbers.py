@@ -52,10 +52,10 @@ def parse_numbers(column: pa.Array, decimal: str | None = None) -> tuple[np.ndar
 
     Args:
         column: The cells.
-        decimal: The file's decimal mark, for a column that does not show its own.
+        decimal: The file's decimal mark, if its opening rows show one.
 
     Example:
-        >>> parse_numbers(pa.array(["1.234,5", "2.000", "NA", "50 %"]))[0].tolist()
+        >>> parse_numbers(pa.array(["1.234,5", "2.000", "NA", "50 %"]), ",")[0].tolist()
         [1234.5, 2000.0, nan, 0.5]
     """
     if decimal != "," or not pc.any(pc.match_substring(column, ".")).as_py():
@@ -80,11 +80,14 @@ def parse_numbers(column: pa.Array, decimal: str | None = None) -> tuple[np.ndar
         else:
             words[code] = cell.lower() not in MISSING
     for code, reading in undecided.items():
-        own = "," if "," in cells[code] else "."
-        if len(shown) == 1:
-            values[code] = reading[next(iter(shown))]
-        elif not shown and own == (decimal or "."):
-            values[code] = reading[own]
+        # A point is read as a thousands separator only if the column and the file both say so.
+        marks = shown | ({decimal} if decimal else set())
+        if "." in cells[code] and (marks <= {"."} or shown == {"."}):
+            values[code] = reading["."]
+        elif "." in cells[code] and shown == {","} and decimal == ",":
+            values[code] = reading[","]
+        elif "," in cells[code] and len(shown or marks) == 1:
+            values[code] = reading[next(iter(shown or marks))]
         elif 2 * words.sum() >= len(cells):
             words[code] = True
         else:

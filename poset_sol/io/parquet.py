@@ -1,5 +1,6 @@
 """Parquet tables, and Arrow's many types as the few that a table holds."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from poset_sol.io.table import PART_CELLS, Table, check_cells, distinct_names, spread
+
+logger = logging.getLogger(__name__)
 
 _PART_ROWS = 1 << 12
 
@@ -41,12 +44,12 @@ def from_arrow(path: str, data: pa.Table | pa.RecordBatch, start: int = 0) -> Ta
             nominal.add(name)
             column = column.dictionary_decode()
         if not hasattr(column.type, "value_type"):
-            columns[name] = _flat(path, name, column)
+            columns |= _cast(path, name, column, _flat_type(column.type))
         elif (matrix := _vectors(column)) is not None:
             columns |= (group := spread(name, matrix))
             groups[name] = list(group)
         else:
-            columns[name] = _cast(path, name, column, pa.large_list(pa.large_string()))
+            columns |= _cast(path, name, column, pa.large_list(pa.large_string()))
     places = start + 1 + np.arange(data.num_rows)
     return Table(path, columns, places, "row", None, frozenset(nominal), groups)
 
@@ -66,21 +69,18 @@ def _vectors(column: pa.Array) -> np.ndarray | None:
     return matrix
 
 
-def _flat(path: str, name: str, column: pa.Array) -> pa.Array:
-    if pa.types.is_float16(column.type):
-        return column.cast(pa.float32())
-    if pa.types.is_boolean(column.type) or not _is_number(column.type):
-        return _cast(path, name, column, pa.large_string())
-    return column
+def _flat_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    return kind if _is_number(kind) and not pa.types.is_boolean(kind) else pa.large_string()
 
 
-def _cast(path: str, name: str, column: pa.Array, kind: pa.DataType) -> pa.Array:
+def _cast(path: str, name: str, column: pa.Array, kind: pa.DataType) -> dict[str, pa.Array]:
     try:
-        return column.cast(kind)
+        return {name: column.cast(kind)}
     except pa.ArrowException:
-        raise ValueError(
-            f"{path}: the column {name!r} holds {str(column.type)[:40]}, not numbers, text or lists"
-        ) from None
+        logger.warning("%s: the column %r is left out; it holds %.40s", path, name, column.type)
+        return {}
 
 
 def _is_number(kind: pa.DataType) -> bool:

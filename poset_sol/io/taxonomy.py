@@ -40,11 +40,14 @@ def read_taxonomy(path: str | Path) -> Taxonomy:
         ontology = read_ontology(path)
         poset = ontology.poset()
         return Taxonomy(poset, {term: ontology.name(term) for term in poset}, ontology)
-    lines = [line for line in opening.splitlines()[:200] if line.strip() and line[0] != "#"]
-    has_paths = any(">" in line or "/" in line for line in lines) or len(lines) < 2
-    if has_paths and "->" not in opening and _one_column(lines):
-        with open_text(path) as file:
-            paths = [text.strip('"') for line in file if (text := line.strip()) and text[0] != "#"]
+    lines = [text for _, text in _lines(path)[:200]]
+    if any("->" in line for line in lines):
+        rows = [
+            (number, [end.strip() for end in text.split("->")]) for number, text in _lines(path)
+        ]
+        return _from_rows(path, rows)
+    if (any(">" in line or "/" in line for line in lines) or len(lines) < 2) and _one_column(lines):
+        paths = [text.strip('"') for _, text in _lines(path)]
         return Taxonomy(from_paths(path, _without_heading(paths)))
     if not any(mark in line for line in lines for mark in " \t,;|"):
         return Taxonomy(from_paths(path, _without_heading([c[0] for _, c in split_rows(path, 1)])))
@@ -106,10 +109,16 @@ def path_parts(path: str, separator: str) -> list[str]:
     return [name for part in path.split(separator.strip()) if (name := part.strip())] or [path]
 
 
+def _lines(path: str | Path) -> list[tuple[int, str]]:
+    with open_text(path) as file:
+        lines = ((number, line.strip().rstrip(",;\t")) for number, line in enumerate(file, 1))
+        return [(number, text) for number, text in lines if text and text[0] != "#"]
+
+
 def _one_column(lines: list[str]) -> bool:
     """Whether the lines are paths, in whose names a comma may stand, and not pairs of labels."""
     last = lines[len(lines) // 4 :]
-    if any(mark in line for line in last for mark in "\t") or all("," in line for line in last):
+    if any("\t" in line for line in last) or all("," in line for line in last):
         return not last
     pairs = all(len(line.split()) == 2 and "/" in line.split()[1] for line in last)
     return not pairs and not any(all(mark in line for line in last) for mark in ";|")
@@ -138,7 +147,7 @@ def _from_rows(path: str | Path, rows: list[Row]) -> Taxonomy:
             paths = [" > ".join(filter(None, cells)) for _, cells in body]
             return Taxonomy(from_paths(path, paths, " > "))
     start = next((i for i, (_, cells) in enumerate(rows) if not is_title(cells)), len(rows))
-    rows = [(number, [c for c in cells if c not in ("", "->")]) for number, cells in rows[start:]]
+    rows = [(number, list(filter(None, cells))) for number, cells in rows[start:] if any(cells)]
     for number, cells in rows:
         if len(cells) > 2 and not re.fullmatch("isa|partof|[0-9]+", _plain(cells[2])):
             raise ValueError(
