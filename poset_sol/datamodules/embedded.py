@@ -3,22 +3,20 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from poset_sol.datamodules.cache import cache_folder
 from poset_sol.datamodules.inputs import Sequences, Vectors, residues
 from poset_sol.encoders.language_model import LanguageModel, find_model, model_digest, model_files
-from poset_sol.io.sequence_cache import recall
+from poset_sol.io.sequence_cache import recall_vectors
 
 MAX_BUNDLED_BYTES = 200 << 20
-_STEP = 64  # Sequences between two writes to the cache.
 _CHECKED, _TOLERANCE = 4, 0.05  # Half precision alone moves a vector by about 0.01 of its length.
 
 
@@ -99,21 +97,8 @@ class EmbeddedSequences(Vectors):
     ) -> list[np.ndarray]:
         end = self.window if self.truncate else None
         wanted = {text: residues(text)[:end] for text in samples if text not in self._given}
-        queue = sorted(dict.fromkeys(wanted.values()), key=len, reverse=True)
         path = cache_folder() / "embeddings" / f"{self.digest[:24]}-{self.window}.sqlite"
-        rows: dict[str, bytes] = {}
-        bar = partial(tqdm, desc="Embedding", unit=" residues", unit_scale=True, leave=False)
-        with bar(total=sum(map(len, queue)), delay=2, disable=None) as progress:
-            for start in range(0, len(queue), _STEP):
-                step = queue[start : start + _STEP]
-                rows.update(
-                    zip(step, recall(path, step, partial(self._embed, device)), strict=True)
-                )
-                progress.update(sum(map(len, step)))
-        return [
-            np.frombuffer(rows[wanted[text]], "<f4") if text in wanted else self._given[text]
-            for text in samples
-        ]
-
-    def _embed(self, device: torch.device | str, sequences: list[str]) -> list[bytes]:
-        return [row.tobytes() for row in self._model.embed(sequences, device).astype("<f4")]
+        rows = recall_vectors(
+            path, [*wanted.values()], lambda new: self._model.embed(new, device), "residues", len
+        )
+        return [rows[wanted[text]] if text in wanted else self._given[text] for text in samples]

@@ -4,12 +4,13 @@ import gzip
 import hashlib
 import http.client
 import lzma
+import os
 import shutil
 import tarfile
 import tempfile
 import urllib.request
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
@@ -20,13 +21,21 @@ from poset_sol.io.atomic import atomic_path
 MAX_UNPACKED_BYTES = 32 << 30
 
 
-def download(url: str, path: str | Path, *, sha256: str | None = None, timeout: float = 60) -> Path:
+def download(
+    url: str,
+    path: str | Path,
+    *,
+    sha256: str | None = None,
+    md5: str | None = None,
+    timeout: float = 60,
+) -> Path:
     """Fetch ``url`` into ``path``, unless that file exists. Concurrent callers fetch it once.
 
     Args:
         url: An http or https address.
         path: The file to create.
         sha256: The digest that the content must have.
+        md5: The same, for sources that publish only this kind.
         timeout: Seconds of silence after which to give up.
     """
     path = Path(path)
@@ -39,9 +48,10 @@ def download(url: str, path: str | Path, *, sha256: str | None = None, timeout: 
         if not path.is_file():
             try:
                 with atomic_path(path) as temporary:
-                    digest = _fetch(url, temporary, path.name, timeout)
-                    if sha256 and digest != sha256.lower():
-                        raise OSError(f"its SHA-256 is {digest}, not {sha256}")
+                    _fetch(url, temporary, path.name, timeout)
+                    for kind, wanted in ("SHA-256", sha256), ("MD5", md5):
+                        if wanted and (digest := file_digest(temporary, kind)) != wanted.lower():
+                            raise OSError(f"its {kind} is {digest}, not {wanted}")
             except (OSError, http.client.HTTPException) as error:
                 raise FileNotFoundError(
                     f"could not download {url}: {error}\nFetch it yourself and save it as {path}"
@@ -49,19 +59,25 @@ def download(url: str, path: str | Path, *, sha256: str | None = None, timeout: 
     return path
 
 
-def _fetch(url: str, path: Path, title: str, timeout: float) -> str:
+def _fetch(url: str, path: Path, title: str, timeout: float) -> None:
     # The Gene Ontology's server refuses urllib's own user agent.
     request = urllib.request.Request(url, headers={"User-Agent": "poset_sol"})
-    digest = hashlib.sha256()
     with urllib.request.urlopen(request, timeout=timeout) as response, path.open("wb") as file:
         size = response.length
         with tqdm(desc=title, total=size, unit="B", unit_scale=True, disable=None) as progress:
             while block := response.read(1 << 20):
-                digest.update(block)
                 progress.update(file.write(block))
         # read(n) reports a connection that closed early as an ordinary end of file.
         if size is not None and file.tell() != size:
             raise OSError(f"the connection closed after {file.tell():,} of {size:,} bytes")
+
+
+def file_digest(path: str | Path, kind: str = "SHA-256") -> str:
+    """The digest of a file's bytes, in hexadecimal."""
+    digest = hashlib.new(kind.replace("-", "").lower(), usedforsecurity=False)
+    with open(path, "rb") as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
     return digest.hexdigest()
 
 
@@ -100,17 +116,37 @@ def unpack(
     return [folder / file for file in files]
 
 
+def unpack_once(archives: Sequence[Path], parent: Path) -> Path:
+    """A folder under ``parent`` with the files of all these archives. It appears whole.
+
+    It is used again for as long as the archives keep their places, sizes and dates.
+    """
+    stamps = [(str(a.resolve()), a.stat().st_size, a.stat().st_mtime_ns) for a in archives]
+    folder = parent / hashlib.sha256(repr(stamps).encode()).hexdigest()[:24]
+    if not folder.is_dir():
+        parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                staging = folder.with_suffix(".partial")
+                shutil.rmtree(staging, ignore_errors=True)  # Left by a process that was killed.
+                for archive in archives:
+                    unpack(archive, staging)
+                staging.rename(folder)
+    return folder
+
+
 def _extract(
     archive: str | Path, folder: Path, names: Collection[str] | None, max_bytes: int
 ) -> list[Path]:
-    files, size = [], 0
+    files, size, folder = [], 0, folder.resolve()
     with tarfile.open(archive) as tar:
         for member in tar:
             name = PurePosixPath(member.name).name
             if not member.isfile() or (names is not None and name not in names):
                 continue
-            target = (folder / (member.name if names is None else name)).resolve()
-            if folder.resolve() not in target.parents:
+            # No link is ever made here, so the text of a path tells where it leads.
+            target = Path(os.path.normpath(folder / (member.name if names is None else name)))
+            if folder not in target.parents:
                 raise ValueError(f"{archive}: {member.name!r} would land outside the folder")
             size += member.size
             if size > max_bytes:
@@ -118,6 +154,6 @@ def _extract(
             target.parent.mkdir(parents=True, exist_ok=True)
             with tar.extractfile(member) as source, target.open("wb") as file:  # type: ignore[union-attr]
                 shutil.copyfileobj(source, file)
-            files.append(target.relative_to(folder.resolve()))
+            files.append(target.relative_to(folder))
         tar.fileobj.read(1 << 20)  # A gzip stream's checksum lies past the archive's padding.
     return list(dict.fromkeys(files))

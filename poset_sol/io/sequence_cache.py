@@ -1,4 +1,4 @@
-"""Costly results, such as embeddings and alignments, kept on disk under their sequence."""
+"""Costly results, such as embeddings and alignments, kept on disk under a text each."""
 
 import functools
 import hashlib
@@ -10,11 +10,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
+from tqdm import tqdm
 
 logger = logging.getLogger(__name__)
 _LOCKS = 32
 _BUSY_SECONDS = 600
+_STEP = 64  # Vectors between two writes.
 
 
 def recall(
@@ -58,6 +61,37 @@ def recall(
             f"{path}: {error}\nThis file is only a cache: delete it, or set POSET_SOL_CACHE"
         ) from None
     return [results[sequence] for sequence in sequences]
+
+
+def recall_vectors(
+    path: Path,
+    keys: Sequence[str],
+    embed: Callable[[list[str]], np.ndarray],
+    unit: str,
+    work: Callable[[str], int] = lambda key: 1,
+) -> dict[str, np.ndarray]:
+    """Each key's float32 vector, by :func:`recall` in steps, with a progress bar if that is slow.
+
+    Args:
+        path: One file for each function that ``embed`` may be.
+        keys: Texts that determine the vectors, such as sequences or the digests of files.
+        embed: Gives a row for each of some keys. Keys of like ``work`` come together.
+        unit: What ``work`` counts.
+        work: The cost of a key.
+    """
+
+    def compute(missing: list[str]) -> list[bytes]:
+        return [row.tobytes() for row in embed(missing).astype("<f4")]
+
+    queue = sorted(dict.fromkeys(keys), key=work, reverse=True)
+    rows: dict[str, bytes] = {}
+    bar = functools.partial(tqdm, desc="Embedding", unit=f" {unit}", unit_scale=True, leave=False)
+    with bar(total=sum(map(work, queue)), delay=2, disable=None) as progress:
+        for start in range(0, len(queue), _STEP):
+            step = queue[start : start + _STEP]
+            rows.update(zip(step, recall(path, step, compute), strict=True))
+            progress.update(sum(map(work, step)))
+    return {key: np.frombuffer(row, "<f4") for key, row in rows.items()}
 
 
 def _writable(path: Path) -> Path:
