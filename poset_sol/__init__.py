@@ -6,6 +6,7 @@ from poset_sol.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from poset_sol.io.obo import read_obo as read_obo
+    from poset_sol.io.preflib import read_preflib as read_preflib
     from poset_sol.order import Poset as Poset
     from poset_sol.order import chain as chain
     from poset_sol.order import permutations as permutations
@@ -35,6 +36,7 @@ _HOMES = {
     "powerset": "order",
     "product": "order",
     "read_obo": "io.obo",
+    "read_preflib": "io.preflib",
     "zeta": "transform",
 }
 __all__ = list(_HOMES)

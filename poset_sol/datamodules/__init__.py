@@ -3,10 +3,16 @@
 from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.embedded import EmbeddedSequences
 from poset_sol.datamodules.generated import GeneratedProteinDataModule
+from poset_sol.datamodules.generated_signals import NoisyHierarchyDataModule, SumsDataModule
 from poset_sol.datamodules.inputs import Inputs, Sequences, Vectors
 from poset_sol.datamodules.labelled import Batch, LabelledSet
+from poset_sol.datamodules.mallows import MallowsDataModule
+from poset_sol.datamodules.mnist import SampledMNISTDataModule, SphereMNISTDataModule
+from poset_sol.datamodules.pictured import PicturedDataModule
 from poset_sol.datamodules.proteins import ProteinDataModule
 from poset_sol.datamodules.schema import Schema
+from poset_sol.datamodules.table import TableDataModule
+from poset_sol.datamodules.voc import VOCDataModule
 
 __all__ = [
     "Batch",
@@ -14,9 +20,17 @@ __all__ = [
     "GeneratedProteinDataModule",
     "Inputs",
     "LabelledSet",
+    "MallowsDataModule",
+    "NoisyHierarchyDataModule",
+    "PicturedDataModule",
     "PosetDataModule",
     "ProteinDataModule",
+    "SampledMNISTDataModule",
     "Schema",
     "Sequences",
+    "SphereMNISTDataModule",
+    "SumsDataModule",
+    "TableDataModule",
+    "VOCDataModule",
     "Vectors",
 ]

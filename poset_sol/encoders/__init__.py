@@ -5,7 +5,34 @@ its first argument and has an ``out_features`` attribute. Nothing else is asked 
 """
 
 from poset_sol.encoders.dilated_cnn import DilatedCNN
+from poset_sol.encoders.graph_network import (
+    ChebyshevNetwork,
+    FullyConnectedNetwork,
+    GraphNetwork,
+    LocallyConnectedNetwork,
+    SpectralNetwork,
+)
 from poset_sol.encoders.identity import Identity
 from poset_sol.encoders.mlp import MLP
+from poset_sol.encoders.signal_maps import DenseFilter, MultiScaleNetwork, SingleFilter
+from poset_sol.encoders.timm_encoder import Backbone, TimmEncoder
+from poset_sol.encoders.votes import ConsensusNetwork, MeetJoinLayer, MixtureNetwork
 
-__all__ = ["MLP", "DilatedCNN", "Identity"]
+__all__ = [
+    "MLP",
+    "Backbone",
+    "ChebyshevNetwork",
+    "ConsensusNetwork",
+    "DenseFilter",
+    "DilatedCNN",
+    "FullyConnectedNetwork",
+    "GraphNetwork",
+    "Identity",
+    "LocallyConnectedNetwork",
+    "MeetJoinLayer",
+    "MixtureNetwork",
+    "MultiScaleNetwork",
+    "SingleFilter",
+    "SpectralNetwork",
+    "TimmEncoder",
+]

@@ -12,7 +12,9 @@ from torch.nn.functional import leaky_relu
 from torch_geometric.nn import MessagePassing, SimpleConv
 from torch_geometric.utils import add_self_loops, softmax, to_scipy_sparse_matrix, to_undirected
 
+from poset_sol.nn.precision import without_autocast
 from poset_sol.order import Poset
+from poset_sol.pooling.ops import max_rows
 
 _DENSE_EIGENPROBLEM = 256
 
@@ -76,8 +78,8 @@ class GraphLayer(nn.Module):
         # Saved: signs, and the basis of a repeated eigenvalue, differ between machines.
         self.register_buffer("features", laplacian_features(poset, eigenvectors))
         self.linear = nn.Linear(in_channels + eigenvectors, out_channels)
-        attends = aggregation == "attention"
-        self.conv = _Attention(out_channels) if attends else SimpleConv(aggregation)
+        attends, reduce = aggregation == "attention", "max" if aggregation == "max" else "sum"
+        self.conv = _Attention(out_channels) if attends else SimpleConv(reduce)
 
     def forward(self, x: Tensor) -> Tensor:
         own, joined = self.linear.weight.T.split([x.shape[-1], self.features.shape[1]])
@@ -90,11 +92,17 @@ class GraphLayer(nn.Module):
     def _aggregate(self, rows: Tensor) -> Tensor:
         if self.aggregation == "attention":
             return self.conv(rows, self.edge_index)
-        # Sparse products take no half precision, and only the CPU has one for the maximum.
+        # Sparse products take no half precision, and the compiler cannot trace them.
         wide = rows.flatten(1).to(torch.promote_types(rows.dtype, torch.float32))
-        fused = wide.is_cpu or (wide.is_cuda and self.aggregation == "sum")
-        with torch.autocast(rows.device.type, enabled=False):
-            y = self.conv(wide, self._adjacency(wide) if fused else self.edge_index)
+        fused = (wide.is_cpu or wide.is_cuda) and not torch.compiler.is_compiling()
+        with without_autocast(rows):
+            if fused and self.aggregation == "max":
+                # torch's sparse maximum has no second derivative, and the scatter is 7x slower.
+                y = max_rows(wide[None], self.row_starts, self.edge_index[1])[0][0]
+            else:
+                y = self.conv(wide, self._adjacency(wide) if fused else self.edge_index)
+        if self.aggregation == "mean":
+            y = y / self.row_starts.diff()[:, None]
         return y.to(rows.dtype).view_as(rows)
 
     def _adjacency(self, like: Tensor) -> Tensor:

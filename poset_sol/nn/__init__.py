@@ -5,6 +5,7 @@ from poset_sol.nn.locally_connected import LocallyConnected
 from poset_sol.nn.pooling import Pool, Unpool
 from poset_sol.nn.poset_module import PosetModule
 from poset_sol.nn.spectral_conv import SpectralConv, SpectralPool
+from poset_sol.nn.subset_conv import SubsetConv
 
 __all__ = [
     "JoinConv",
@@ -14,5 +15,6 @@ __all__ = [
     "PosetModule",
     "SpectralConv",
     "SpectralPool",
+    "SubsetConv",
     "Unpool",
 ]

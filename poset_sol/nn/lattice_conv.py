@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from poset_sol.nn.poset_module import PosetModule
+from poset_sol.nn.precision import without_autocast
 from poset_sol.nn.scaling import check_memory, spectral_scale
 from poset_sol.order import Poset
 from poset_sol.signals import invertible_program, transform_bank
@@ -138,7 +139,7 @@ class MeetConv(PosetModule):
         if self.analysis is None or self.synthesis is None:
             y = self._convolve(signal, base, bias)
         else:
-            with torch.autocast(x.device.type, enabled=False):
+            with without_autocast(x):
                 inner = self._convolve(signal @ self.analysis.to(dtype), None, None)
                 y = nn.functional.linear(inner, self.synthesis.to(dtype).T, bias)
                 y = y if base is None else y + signal @ base
@@ -205,7 +206,7 @@ class MeetConv(PosetModule):
         if domain != self.domain:
             bank = self._transform(bank, inverse=domain == "lattice")
         if self.analysis is not None and self.synthesis is not None:
-            with torch.autocast(bank.device.type, enabled=False):
+            with without_autocast(bank):
                 bank = self.analysis.to(dtype) * bank[:, None] @ self.synthesis.to(dtype)
         if self.base is not None:
             unit = self._identity().to(bank) if domain == "lattice" else bank.new_ones(1)

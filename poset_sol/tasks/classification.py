@@ -1,4 +1,4 @@
-"""The task whose target is one element of a poset: a class, or a ranking."""
+"""The task whose target is exactly one of some classes."""
 
 from collections.abc import Callable, Mapping
 
