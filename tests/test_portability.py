@@ -43,6 +43,7 @@ HEADS = {
     "FlatHead conditional": partial(heads.FlatHead, consistency="conditional"),
     "AsymmetricHead": heads.AsymmetricHead,
     "LatticeHead": partial(heads.LatticeHead, operation="both", depth=2, **NARROW),
+    "ResidualLatticeHead": heads.ResidualLatticeHead,
     **{
         f"TailGNNHead {name}": partial(heads.TailGNNHead, aggregation=name, **NARROW)
         for name in ("sum", "mean", "max", "attention")
@@ -162,7 +163,7 @@ def test_second_order_gradients(name):
 def test_weights_of_another_poset_are_refused_before_any_is_loaded(name):
     module, x = made(name)
     before = module(x)
-    with pytest.raises(ValueError, match="'e' covers 'c' only in the first|another graph"):
+    with pytest.raises(ValueError, match=r"'e' covers 'c' only in the first|another graph"):
         module.load_state_dict(made(name, REWIRED, seed=1)[0].state_dict())
     assert torch.equal(module(x), before)
 

@@ -17,6 +17,7 @@ from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
+from poset_sol.cli.parsing import restore_own_defaults, with_nulls_kept
 from poset_sol.cli.switches import allow_bare_switches
 from poset_sol.datamodules import PosetDataModule
 from poset_sol.io.text import create_text
@@ -44,6 +45,10 @@ _IDLE_WARNINGS = [
 
 
 def run(command: str, args: list[str]) -> None:
+    if command == "predict":
+        # CPU convolutions keep kernels for 1,024 shapes, and sequences bring ever new ones.
+        for name in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+            os.environ.setdefault(name, "32")
     with _quiet_lightning():
         try:
             CommandLine(command, args)
@@ -59,9 +64,9 @@ class CommandLine(LightningCLI):
     model: Task
 
     def __init__(self, command: str, args: list[str]) -> None:
-        self.command = command
+        self.command, self.args = command, [command, *with_nulls_kept(args)]
         super().__init__(
-            args=[command, *args],
+            args=self.args,
             seed_everything_default=0,
             save_config_callback=None,  # RunFolder saves it with the weights that it made.
             auto_configure_optimizers=False,
@@ -79,8 +84,10 @@ class CommandLine(LightningCLI):
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(Trainer, "trainer")
-        parser.add_subclass_arguments(Task, "model", skip={"schema"}, instantiate=False)
-        parser.add_subclass_arguments(PosetDataModule, "data")
+        parser.add_subclass_arguments(
+            Task, "model", skip={"schema"}, instantiate=False, fail_untyped=False
+        )
+        parser.add_subclass_arguments(PosetDataModule, "data", fail_untyped=False)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         purpose = f"The checkpoint to resume; 'last' is <default_root_dir>/{LAST}, if there is one."
@@ -107,6 +114,11 @@ class CommandLine(LightningCLI):
 
     def instantiate_classes(self) -> None:
         self.options = options = self.config[self.command]
+        if options.model is not None:
+            restore_own_defaults(
+                options.model,
+                lambda: self.parser.parse_args(self.args, defaults=False)[self.command].model,
+            )
         self.config_text = self._parser(self.command).dump(options, skip_none=False)
         fitting, predicting = self.command == "fit", self.command == "predict"
         if options.trainer.check_val_every_n_epoch == 0:

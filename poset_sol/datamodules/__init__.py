@@ -4,6 +4,7 @@ from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.embedded import EmbeddedSequences
 from poset_sol.datamodules.generated import GeneratedProteinDataModule
 from poset_sol.datamodules.generated_signals import NoisyHierarchyDataModule, SumsDataModule
+from poset_sol.datamodules.images import ImageDataModule
 from poset_sol.datamodules.inputs import Inputs, Sequences, Vectors
 from poset_sol.datamodules.labelled import Batch, LabelledSet
 from poset_sol.datamodules.mallows import MallowsDataModule
@@ -18,6 +19,7 @@ __all__ = [
     "Batch",
     "EmbeddedSequences",
     "GeneratedProteinDataModule",
+    "ImageDataModule",
     "Inputs",
     "LabelledSet",
     "MallowsDataModule",

@@ -8,6 +8,7 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from poset_sol.datamodules.batching import LengthMatchedBatches, ResumingLoader
+from poset_sol.datamodules.inputs import Inputs
 from poset_sol.datamodules.label_sets import commonest_sets
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.schema import Schema
@@ -48,6 +49,16 @@ class PosetDataModule(LightningDataModule):
     @property
     def sets(self) -> dict[str, LabelledSet]:
         return self._loaded[1]
+
+    def trained_schema(self, *kinds: type[Inputs]) -> Schema | None:
+        """The schema of the model being validated or tested, if it reads one of those kinds.
+
+        With it, :meth:`load` need not fit anything on the training files again.
+        """
+        if self.trainer is None or self.trainer.state.fn == "fit":
+            return None
+        schema = getattr(self.trainer.lightning_module, "schema", None)
+        return schema if schema and isinstance(schema.inputs, kinds) else None
 
     def train_dataloader(self) -> DataLoader:
         return self._loader("train")
