@@ -10,26 +10,32 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+import torch
+
 from poset_sol.cli import main as poset_sol
 from poset_sol.io.annotations import read_annotations
+from poset_sol.io.atomic import atomic_path
 from poset_sol.io.fasta import read_fasta
 from poset_sol.io.text import create_text
+from poset_sol.tasks.checkpoint import read_checkpoint
 
 CONFIG = Path(__file__).parents[1] / "configs" / "cafa3" / "best.yaml"
 UNTRAINED = [
     "--model.encoder=poset_sol.encoders.Identity",
     "--model.head=FrequencyHead",
     "--model.max_labels=null",
+    "--model.stack=false",
     "--trainer.max_steps=1",
     "--trainer.check_val_every_n_epoch=1",
 ]
-MODELS = {
+MODELS: dict[str, list[str]] = {
     "lattice": [],
     "flat": ["--model.head=FlatHead"],
+    "formula": ["--model.stack=false"],
     "diamond": [*UNTRAINED, "--model.neighbour_share=0"],
     "votes": [*UNTRAINED, "--model.neighbour_share=1"],
 }
-SEEDED = ("lattice", "flat")  # The others have nothing random.
+SEEDED = ("lattice", "flat", "formula")  # The others have nothing random.
 
 
 class Row(NamedTuple):
@@ -44,8 +50,9 @@ ROWS = [
     Row("Network alone, lattice head", "lattice", network_only=True),
     Row("DIAMOND vote, blended with term frequency", "diamond"),
     Row("DIAMOND vote and embedding neighbours, no network", "votes"),
-    Row("Everything, flat head", "flat"),
-    Row("Everything, lattice head (best.yaml)", "lattice"),
+    Row("Everything by the formula, lattice head", "formula"),
+    Row("Everything stacked, flat head", "flat"),
+    Row("Everything stacked, lattice head (best.yaml)", "lattice"),
 ]
 
 
@@ -61,10 +68,21 @@ def fit(args: argparse.Namespace, extra: list[str], model: str, seed: int) -> Pa
     flags = ["--config", CONFIG, "--data.root", args.root, "--data.ontology", args.ontology]
     flags += [*extra, *MODELS[model], "--seed_everything", seed]
     flags += ["--trainer.default_root_dir", folder]
+    if model == "formula" and not (folder / "best.ckpt").exists():
+        unstack(fit(args, extra, "lattice", seed) / "best.ckpt", folder / "best.ckpt")
     resume = ["--ckpt_path", folder / "last.ckpt"] if (folder / "last.ckpt").exists() else []
     make(folder / "best.ckpt", "fit", *flags, *resume)
     make(folder / "val_metrics.json", "validate", *flags)
     return folder
+
+
+def unstack(source: Path, target: Path) -> None:
+    """The same network and votes without the stackers, so that nothing else differs."""
+    checkpoint = read_checkpoint(source)
+    checkpoint["poset_sol"] |= {"stackers": {}, "thresholds": {}}
+    checkpoint["poset_sol"]["model"]["init_args"]["stack"] = False
+    with atomic_path(target) as temporary:
+        torch.save(checkpoint, temporary)
 
 
 def write_targets(args: argparse.Namespace) -> Path:

@@ -5,7 +5,7 @@ seed_everything: 0
 trainer:
   default_root_dir: runs/cafa3/best
   max_epochs: 10
-  check_val_every_n_epoch: 5
+  check_val_every_n_epoch: 10
 data:
   class_path: poset_sol.datamodules.ProteinDataModule
   init_args:
@@ -26,13 +26,11 @@ model:
         hidden: [1024, 512]
         dropout: 0.2
     head:
-      class_path: poset_sol.heads.LatticeHead
-      init_args:
-        channels: 2
-        width: 4
+      class_path: poset_sol.heads.ResidualLatticeHead
     max_labels: 1000
     lr: 0.002
     weight_decay: 0.05
     schedule: cosine
     neighbour_share: 0.4
     rescale: true
+    stack: true

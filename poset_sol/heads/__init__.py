@@ -1,7 +1,7 @@
 """Heads: plain modules from ``[batch, features]`` to one score for each element of a poset."""
 
 from poset_sol.heads.asymmetric import AsymmetricHead, AsymmetricLoss
-from poset_sol.heads.convolutional import ConvolutionalHead, LatticeHead
+from poset_sol.heads.convolutional import ConvolutionalHead, LatticeHead, ResidualLatticeHead
 from poset_sol.heads.flat import FlatHead
 from poset_sol.heads.frequency import FrequencyHead
 from poset_sol.heads.graph_filters import LocallyConnectedHead, SpectralHead
@@ -23,6 +23,7 @@ __all__ = [
     "LatticeHead",
     "LocallyConnectedHead",
     "PowersetHead",
+    "ResidualLatticeHead",
     "SetHead",
     "SingleLabelHead",
     "SoftmaxHead",

@@ -5,12 +5,16 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
+from poset_sol.heads.flat import FlatHead
 from poset_sol.heads.head import Consistency, Head
 from poset_sol.nn import JoinConv, MeetConv
 from poset_sol.nn.lattice_conv import Domain, Weights
 from poset_sol.order import Poset
+
+Operation = Literal["meet", "join", "both"]
 
 
 class ConvolutionalHead(Head):
@@ -101,7 +105,7 @@ class LatticeHead(ConvolutionalHead):
         self,
         in_features: int,
         poset: Poset,
-        operation: Literal["meet", "join", "both"] = "meet",
+        operation: Operation = "meet",
         domain: Domain = "spectral",
         hops: int | None = None,
         weights: Weights = "full",
@@ -111,13 +115,65 @@ class LatticeHead(ConvolutionalHead):
         consistency: Consistency = "max",
         class_weighting: float = 0.0,
     ) -> None:
-        layers = {"meet": MeetConv, "join": JoinConv, "both": _MeetPlusJoin}
-        if operation not in layers:
-            raise ValueError(f"operation must be meet, join or both, got {operation!r}")
-        layer = partial(layers[operation], poset, domain=domain, hops=hops, weights=weights)
+        layer = partial(_layer(operation), poset, domain=domain, hops=hops, weights=weights)
         super().__init__(
             in_features, poset, layer, channels, width, depth, consistency, class_weighting
         )
+
+
+class ResidualLatticeHead(FlatHead):
+    r"""The flat head, plus a correction that a lattice convolution computes from its logits.
+
+    The correction starts at zero, so the head starts as the flat one and takes the same learning
+    rate. It also spares the projection to several channels a label, which is most of the weights
+    and the time of :class:`LatticeHead`.
+
+    Args:
+        in_features: Width of the encoder's output.
+        poset: The labels.
+        operation: ``meet`` passes a label what its ancestors hold, ``join`` what its descendants
+            hold, and ``both`` adds the two.
+        domain: Whether the filters are learned as frequency responses or on the elements.
+        hops: Keep each filter within this many meets (or joins) of an irreducible.
+        weights: How much of each filter is free; see :class:`~poset_sol.nn.MeetConv`.
+        width: Channels a label after the convolution, which reads its logit and its probability.
+        consistency: The rule that keeps a child's probability from rising above its parent's.
+        class_weighting: From 0 (none) to 1 (balanced): how much more a rare true label costs.
+
+    Example:
+        >>> from poset_sol import powerset
+        >>> ResidualLatticeHead(6, powerset(3))(torch.ones(5, 6)).shape
+        torch.Size([5, 8])
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        poset: Poset,
+        operation: Operation = "meet",
+        domain: Domain = "spectral",
+        hops: int | None = None,
+        weights: Weights = "full",
+        width: int = 4,
+        consistency: Consistency = "max",
+        class_weighting: float = 0.0,
+    ) -> None:
+        super().__init__(in_features, poset, consistency, class_weighting)
+        self.conv = _layer(operation)(poset, 2, width, domain=domain, hops=hops, weights=weights)
+        self.readout = nn.Parameter(torch.zeros(width))
+
+    def scores(self, features: Tensor) -> Tensor:
+        flat = super().scores(features)
+        # The factors bring both channels to a size of about one.
+        signal = torch.stack([flat / 4, 2 * (flat + self.prior).sigmoid()], -1)
+        return flat + self.conv(signal).relu() @ self.readout
+
+
+def _layer(operation: Operation) -> Callable[..., nn.Module]:
+    layers = {"meet": MeetConv, "join": JoinConv, "both": _MeetPlusJoin}
+    if operation not in layers:
+        raise ValueError(f"operation must be meet, join or both, got {operation!r}")
+    return layers[operation]
 
 
 class _MeetPlusJoin(nn.Module):

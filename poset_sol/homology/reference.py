@@ -58,12 +58,17 @@ class Reference:
         shares[sums.row, sums.col] = sums.data / totals[sums.row, self.part_index[sums.col]]
         return torch.from_numpy(shares), torch.from_numpy((totals > 0)[:, self.part_index])
 
+    def strengths(self, weights: sparse.csr_array) -> tuple[Tensor, Tensor]:
+        """``[queries, namespaces]`` each: the highest weight on a known protein, and their sum."""
+        hits = weights.tocoo()
+        best = np.zeros((weights.shape[0], self.known.shape[1]), np.float32)
+        np.maximum.at(best, hits.row, hits.data[:, None] * self.known[hits.col])
+        return torch.from_numpy(best), torch.from_numpy(weights @ self.known).float()
+
     def trust(self, bits: sparse.csr_array) -> Tensor:
         """``[queries, labels]``: 0 with no hit known in the namespace, near 1 for a strong one."""
-        hits = bits.tocoo()
-        best = np.zeros((bits.shape[0], self.known.shape[1]), np.float32)
-        np.maximum.at(best, hits.row, hits.data[:, None] * self.known[hits.col])
-        return torch.from_numpy((best / (best + _HALF_TRUST_BITS))[:, self.part_index])
+        best, _ = self.strengths(bits)
+        return (best / (best + _HALF_TRUST_BITS))[:, self.part_index]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values and tensors, which load with ``weights_only=True``."""

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
@@ -19,29 +18,19 @@ from poset_sol.datamodules.schema import Schema
 from poset_sol.heads import FlatHead, Head
 from poset_sol.homology import Diamond, Neighbours, Reference
 from poset_sol.homology.diamond import Sensitivity
+from poset_sol.homology.evidence import Cells, Evidence, Matches
+from poset_sol.homology.stacker import Stacker, folds_of
 from poset_sol.order import Poset
 from poset_sol.tasks.multi_label import MultiLabelTask
 from poset_sol.tasks.output import OutputOptions
 from poset_sol.tasks.scores import NamespaceScores
 from poset_sol.tasks.task import Records, Task
+from poset_sol.transform.functional import extremum
+from poset_sol.transform.program import covers_of
 
 WEIGHTS = [step / 10 for step in range(11)]
 _ALIGNED_AT_ONCE = 16384  # Each run of DIAMOND indexes the reference anew.
-_TINY = 1e-30
-
-
-@dataclass(frozen=True)
-class _Matches:
-    """Some queries' bit scores against a reference, and their weights on its nearest embeddings."""
-
-    reference: Reference
-    bits: sparse.csr_array
-    nearness: sparse.csr_array | None
-
-    def __getitem__(self, rows: Tensor) -> "_Matches":
-        index = rows.cpu().numpy()
-        nearness = None if self.nearness is None else self.nearness[index]
-        return _Matches(self.reference, self.bits[index], nearness)
+MIN_STACKED = 500  # Validation proteins in a namespace; fewer cannot train a stacker.
 
 
 class HomologyTask(MultiLabelTask):
@@ -69,10 +58,13 @@ class HomologyTask(MultiLabelTask):
             embeddings. It needs a language model.
         rescale: Divide a protein's scores in a namespace by its highest other than a root's. That
             suits Fmax, where every protein has some term; the scores are then not probabilities.
+        stack: Unless ``weight`` is given, also learn the blend on the validation proteins, and use
+            that in each namespace where it beats the formula. Its scores aim at Fmax too.
 
     Attributes:
         reference: The proteins that vote, from the start of training.
         weights: The vote's weight in each of the schema's namespaces.
+        stackers: The learned blends that are in use, by the namespace's place.
     """
 
     weights: Tensor
@@ -93,6 +85,7 @@ class HomologyTask(MultiLabelTask):
         max_evalue: float = 1e-3,
         neighbour_share: float = 0.0,
         rescale: bool = False,
+        stack: bool = False,
     ) -> None:
         super().__init__(
             schema, encoder, head, lr, weight_decay, schedule, freeze_encoder, max_labels
@@ -111,11 +104,13 @@ class HomologyTask(MultiLabelTask):
             "weight": None if weight is None else float(weight),
             "neighbour_share": float(neighbour_share),
             "rescale": rescale,
+            "stack": stack,
         }
         start = 0.5 if weight is None else float(weight)
         self.register_buffer("weights", torch.full([len(schema.parts)], start))
         self.reference: Reference | None = None
-        self._matches: dict[str, _Matches] = {}
+        self.stackers: dict[int, Stacker] = {}
+        self._matches: dict[str, Matches] = {}
 
     def network(self) -> MultiLabelTask:
         """The same encoder and head without the votes, and so without thresholds."""
@@ -152,11 +147,18 @@ class HomologyTask(MultiLabelTask):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         checkpoint["poset_sol"]["reference"] = self.reference and self.reference.to_dict()
+        checkpoint["poset_sol"]["stackers"] = {
+            part: list(stacker) for part, stacker in self.stackers.items()
+        }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         state = checkpoint["poset_sol"]["reference"]
         self.reference = state and Reference.from_dict(state)
+        self.stackers = {
+            part: Stacker(*(tensor.cpu() for tensor in tensors))
+            for part, tensors in checkpoint["poset_sol"].get("stackers", {}).items()
+        }
 
     def on_validation_epoch_start(self) -> None:
         super().on_validation_epoch_start()
@@ -174,84 +176,143 @@ class HomologyTask(MultiLabelTask):
             )
         if choosing:
             self._choose_weights()
-        for name, weight in zip(self.schema.parts, self.weights.tolist(), strict=True):
-            key = f"{self._split}/homology_weight" + f"/{name}" * (len(self.weights) > 1)
-            self.log(key, weight, sync_dist=True, reduce_fx="max")
+            if self.settings["stack"]:
+                self._choose_stackers()
+        for part, name in enumerate(self.schema.parts):
+            values = {"homology_weight": self.weights[part], "stacked": part in self.stackers}
+            for key, value in values.items():
+                key = f"{self._split}/{key}" + f"/{name}" * (len(self.weights) > 1)
+                self.log(key, float(value), sync_dist=True, reduce_fx="max")
 
     def _choose_weights(self) -> None:
-        """One more pass over the validation split, which scores every weight."""
-        trainer, schema, device = self.trainer, self._data.schema, self._scoring_device
+        def blends(evidence: Evidence, batch: Batch) -> Iterator[Tensor]:
+            for weight in WEIGHTS:
+                yield self._blend(evidence, torch.full_like(self.weights, weight), {})
+
+        self.weights.copy_(torch.tensor(WEIGHTS)[self._fmax(blends, len(WEIGHTS)).argmax(0)])
+
+    def _choose_stackers(self) -> None:
+        """Fit one for each namespace, and keep it if it wins on the proteins that it left out."""
+        val, self.stackers = self._set("val"), {}
+        known = val.known_at(np.arange(len(val)))
+        trials = {
+            part: self._fit_stacker(part)
+            for part in np.flatnonzero(known.sum(axis=0) >= MIN_STACKED).tolist()
+        }
+
+        def blends(evidence: Evidence, batch: Batch) -> Iterator[Tensor]:
+            yield self._blend(evidence, self.weights, {})
+            yield self._blend(evidence, self.weights, trials, self._folds(batch))
+
+        if trials:
+            formula, stacked = self._fmax(blends, 2)
+            self.stackers = {part: trials[part] for part in trials if stacked[part] > formula[part]}
+
+    def _fit_stacker(self, part: int) -> Stacker:
+        specific = (self.schema.part_index == part) & torch.tensor(self.schema.poset.ranks > 0)
+        pieces = []
+        for evidence, batch in self._validation_batches():
+            rows, columns, features = evidence.cells(part, self.schema.frequencies)
+            piece = batch.rows[rows], columns, features, batch.target[rows, columns]
+            pieces.append([tensor[batch.known[rows, part]] for tensor in piece])
+        if self.trainer.world_size > 1:
+            shares: list[Any] = [None] * self.trainer.world_size
+            torch.distributed.all_gather_object(shares, pieces)
+            pieces = [piece for share in shares for piece in share]
+        val, stacker = self._set("val"), None
+        if self.trainer.is_global_zero:
+            *cells, true = map(torch.cat, zip(*pieces, strict=True))
+            counts = val.target @ specific.numpy().astype(np.int32)
+            counts = counts + (0 if val.missing is None else val.missing[:, part])
+            stacker = Stacker.fit(Cells(*cells), true, torch.tensor(counts), folds_of(val.samples))
+        return self.trainer.strategy.broadcast(stacker)  # type: ignore[return-value]
+
+    def _fmax(self, blends: Callable[[Evidence, Batch], Iterator[Tensor]], count: int) -> Tensor:
+        """``[count, namespaces]``: the Fmax on validation of each of so many ways to score."""
+        schema, device = self._data.schema, self._scoring_device
         trials = [
             [NamespaceScores(schema, part).to(device) for part in range(len(self.weights))]
-            for _ in WEIGHTS
+            for _ in range(count)
         ]
-        for batch in trainer.val_dataloaders or []:
-            if not len(batch.rows):
-                continue
-            batch = trainer.strategy.batch_to_device(trainer.precision_plugin.convert_input(batch))
-            with trainer.precision_plugin.forward_context():
-                network = self(batch.inputs).to(device)
-            blend = self._blender(network, self._matches["val"][batch.rows])
-            for weight, parts in zip(WEIGHTS, trials, strict=True):
-                scores = blend(torch.full_like(self.weights, weight))
+        for evidence, batch in self._validation_batches():
+            for scores, parts in zip(blends(evidence, batch), trials, strict=True):
                 for part in parts:
-                    part.update(scores, batch.labels_to(device), only_fmax=True)
-        fmax = torch.tensor([[float(part.fmax.compute()) for part in parts] for parts in trials])
-        self.weights.copy_(torch.tensor(WEIGHTS)[fmax.argmax(0)])
+                    part.update(scores, batch, only_fmax=True)
+        return torch.tensor([[float(part.fmax.compute()) for part in parts] for parts in trials])
+
+    def _validation_batches(self) -> Iterator[tuple[Evidence, Batch]]:
+        """One more pass over this process's share of the validation split, on the CPU."""
+        plugin = self.trainer.precision_plugin
+        for batch in self.trainer.val_dataloaders or []:
+            if len(batch.rows):
+                inputs = self.trainer.strategy.batch_to_device(plugin.convert_input(batch.inputs))
+                with plugin.forward_context():
+                    network = self(inputs)
+                yield self._evidence(network, self._matches["val"][batch.rows]), batch
 
     def outputs(self, logits: Tensor, batch: Batch) -> Tensor:
-        network = super().outputs(logits, batch)
-        return self._blender(network, self._matches[self._split][batch.rows])(self.weights)
+        matches = self._matches[self._split][batch.rows]
+        evidence = self._evidence(super().outputs(logits, batch), matches)
+        folds = self._folds(batch) if self._split == "val" else None
+        return self._blend(evidence, self.weights, self.stackers, folds)
+
+    def _folds(self, batch: Batch) -> Tensor:
+        samples = self._set("val").samples
+        return folds_of(samples[row] for row in batch.rows.tolist())
 
     def windows(self, records: Iterable[tuple[str, Any]]) -> Iterator[Records]:
         records = iter(records)
         while ahead := list(islice(records, _ALIGNED_AT_ONCE)):
-            if self.weights.any():  # The windows then find their hits in the cache.
+            if self._aligns:  # The windows then find their hits in the cache.
                 self._align([sequence for _, sequence in ahead], self._voters())
             yield from super().windows(ahead)
 
     def _probabilities(self, samples: Sequence[Any], prepared: Sequence[Any]) -> Tensor:
-        matches = self._match(samples, prepared, self._voters(), align=bool(self.weights.any()))
-        return self._blender(super()._probabilities(samples, prepared), matches)(self.weights)
+        matches = self._match(samples, prepared, self._voters(), align=self._aligns)
+        evidence = self._evidence(super()._probabilities(samples, prepared), matches)
+        return self._blend(evidence, self.weights, self.stackers).to(self.device)
 
     def _match(
         self, sequences: Sequence[str], prepared: Sequence[Any], reference: Reference, align: bool
-    ) -> _Matches:
+    ) -> Matches:
         bits = sparse.csr_array((len(sequences), len(reference.ids)), dtype=np.float32)
         nearness = None
         if reference.neighbours and self.settings["neighbour_share"]:
             nearness = reference.neighbours.search(self.schema.inputs.collate(prepared))
-        return _Matches(reference, self._align(sequences, reference) if align else bits, nearness)
+        return Matches(reference, self._align(sequences, reference) if align else bits, nearness)
 
     def _align(self, sequences: Sequence[str], reference: Reference) -> sparse.csr_array:
         queries = [residues(sequence) for sequence in sequences]
         return self.diamond.search(queries, reference.sequences, cache_folder() / "alignments")
 
-    def _blender(self, network: Tensor, matches: _Matches) -> Callable[[Tensor], Tensor]:
-        """From each namespace's weight to the final scores."""
-        reference, device = matches.reference, network.device
-        if matches.nearness is not None:
-            near, voted = (part.to(device) for part in reference.vote(matches.nearness))
-            network = _mix(network, near, self.settings["neighbour_share"] * voted)
-        vote = reference.vote(matches.bits.power(2))[0].to(device)
-        trust, part_index = reference.trust(matches.bits).to(device), self.part_index.to(device)
-        specific = torch.from_numpy(self.schema.poset.ranks > 0).to(device)
+    def _evidence(self, network: Tensor, matches: Matches) -> Evidence:
+        return Evidence(network, matches, self.schema.poset.ranks, self.settings["neighbour_share"])
 
-        def blend(weights: Tensor) -> Tensor:
-            scores = _mix(network, vote, weights.float().to(device)[part_index] * trust)
-            if self.settings["rescale"]:
-                tops = [
-                    (scores * (specific & (part_index == p))).amax(1) for p in range(len(weights))
-                ]
-                scores = scores / torch.stack(tops, 1).clamp(min=_TINY)[:, part_index]
-            return scores.clamp(max=1)
+    def _blend(
+        self,
+        evidence: Evidence,
+        weights: Tensor,
+        stackers: dict[int, Stacker],
+        folds: Tensor | None = None,
+    ) -> Tensor:
+        """The final scores, on the CPU: a stacker's in its namespace, and else the formula's."""
+        scores, poset = evidence.blend(weights, self.settings["rescale"]), self.schema.poset
+        if not stackers:
+            return scores
+        for part, stacker in stackers.items():
+            cells = evidence.cells(part, self.schema.frequencies)
+            scores[:, evidence.specific(part)] = 0
+            scores[cells.rows, cells.columns] = stacker.scores(cells, folds)
+        return extremum(scores[..., None], covers_of(poset), len(poset), above=True)[..., 0]
 
-        return blend
+    @property
+    def _aligns(self) -> bool:
+        return bool(self.stackers or self.weights.any())
 
     @property
     def _needs_diamond(self) -> bool:
         will_choose = self._choosing and self.settings["weight"] is None
-        return will_choose or bool(self.weights.any())
+        return will_choose or self._aligns
 
     def _voters(self) -> Reference:
         if self.reference is None:
@@ -267,8 +328,3 @@ class HomologyTask(MultiLabelTask):
 
     def _set(self, split: str) -> LabelledSet:
         return self._data.sets.get(split, ())
-
-
-def _mix(first: Tensor, second: Tensor, share: Tensor) -> Tensor:
-    # Unlike lerp, this form is monotone in both after rounding, so no child passes its parent.
-    return (1 - share) * first + share * second

@@ -6,7 +6,14 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from poset_sol.heads import ConvolutionalHead, FlatHead, FrequencyHead, LatticeHead, TailGNNHead
+from poset_sol.heads import (
+    ConvolutionalHead,
+    FlatHead,
+    FrequencyHead,
+    LatticeHead,
+    ResidualLatticeHead,
+    TailGNNHead,
+)
 from poset_sol.order import Poset
 
 POSET = Poset.from_edges(map(tuple, ["ra", "rb", "ac", "bc", "ad"]), elements=list("cadrb"))
@@ -18,6 +25,7 @@ HEADS = [
     LatticeHead,
     partial(LatticeHead, operation="join", domain="lattice", depth=2, width=9),
     partial(LatticeHead, operation="both", hops=1, consistency="conditional"),
+    ResidualLatticeHead,
     TailGNNHead,
     partial(TailGNNHead, aggregation="attention", depth=2),
 ]
@@ -91,6 +99,19 @@ def test_the_head_is_its_formula(depth):
     for layer, skip in zip(head.layers, head.skips, strict=True):
         x = skip(x) + layer(x).relu()
     torch.testing.assert_close(head(features), head.readout(x)[..., 0])
+
+
+@pytest.mark.parametrize(("operation", "reached"), [("meet", "acd"), ("join", "ar")])
+def test_the_residual_head_starts_flat_and_then_follows_the_order(operation, reached):
+    torch.manual_seed(0)
+    head, flat = ResidualLatticeHead(5, POSET, operation, width=16), FlatHead(5, POSET)
+    head.linear.weight.data = torch.eye(5)
+    flat.linear, features = head.linear, torch.randn(5)
+    assert torch.equal(head(features), flat(features))
+    head.readout.data.normal_()
+    head.conv.weight.data.normal_()
+    moved = (head(features + torch.eye(5)[POSET.index("a")]) - head(features)).abs() > 1e-4
+    assert {POSET.elements[i] for i in moved.nonzero()[:, 0].tolist()} == set(reached)
 
 
 def test_importing_heads_and_encoders_loads_neither_lightning_nor_pyg():

@@ -11,7 +11,8 @@ import torch
 
 from poset_sol.datamodules import ProteinDataModule
 from poset_sol.encoders.language_model import LanguageModel
-from poset_sol.tasks import load_model
+from poset_sol.homology import stacker
+from poset_sol.tasks import homology, load_model
 from tests import miniature
 from tests.cli.test_processes import SCRIPT
 from tests.homology.families import families, mutant, needs_diamond, protein, write_language_model
@@ -63,6 +64,38 @@ def test_no_protein_votes_on_itself(tmp_path):
     data = ProteinDataModule(tmp_path / "data", fractions=[0.6, 0.2, 0.2], min_count=1)
     voters = load_model(tmp_path / "best.ckpt").reference.ids
     assert voters == data.sets["train"].ids + data.sets["val"].ids
+
+
+def contrary_pairs():
+    """Two relatives never share a function, which only a learned blend can turn to account."""
+    made = families(150, 2)
+    return {
+        name: (text, [["GO:0000011"], ["GO:0000013"]][number % 2])
+        for number, (name, (text, _)) in enumerate(made.items())
+    }
+
+
+@needs_diamond
+def test_a_stacker_is_used_where_it_beats_the_formula(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(homology, "MIN_STACKED", 10)
+    monkeypatch.setattr(stacker, "_STEPS", 100)
+    made = contrary_pairs()
+    flags = recipe(tmp_path, made)
+    cli("fit", *flags)
+    found = metrics("test", flags, tmp_path)
+    assert found["test/stacked"] == 1
+    assert found["test/fmax"] > 0.75
+    assert found["test/inconsistency"] == 0
+
+    model = load_model(tmp_path / "best.ckpt")
+    name = next(name for name in model.reference.ids if name[:-1] + "1" not in model.reference.ids)
+    [scores] = model.predict([made[name[:-1] + "1"][0]])
+    assert scores[model.schema.poset.index("GO:0000013")] > 0.5
+    assert scores[model.schema.poset.index("GO:0000011")] < 0.5
+    assert model.predict([]).shape == (0, len(scores))
+
+    cli("fit", *run.flags, "--trainer.default_root_dir", tmp_path / "perfect")
+    assert not load_model(tmp_path / "perfect" / "best.ckpt").stackers
 
 
 @needs_diamond
@@ -135,15 +168,18 @@ def test_a_sequence_encoder_takes_homology_too(tmp_path):
 
 @needs_diamond
 def test_two_processes_give_the_results_of_one(tmp_path):
-    flags = recipe(tmp_path, families(60, 2))  # Some proteins have a hit, and some none.
+    flags = recipe(tmp_path, contrary_pairs())  # Some proteins have a hit, and some none.
     predict = ["predict", *flags, "--input", tmp_path / "data" / "uniprot_sprot_exp.fasta"]
     commands = [["fit", *flags], ["test", *flags], [*predict, "--output", tmp_path / "two.tsv"]]
-    script = miniature.write(tmp_path / "launch.py", SCRIPT)
+    small = "from poset_sol.tasks import homology as h; from poset_sol.homology import stacker as s"
+    small += "; h.MIN_STACKED, s._STEPS = 10, 100\n"
+    script = miniature.write(tmp_path / "launch.py", small + SCRIPT)
     alone = {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1", "POSET_SOL_CACHE": str(tmp_path)}
     launch = [sys.executable, script, json.dumps(commands, default=str)]
     subprocess.run(launch, check=True, timeout=300, env=os.environ | alone)
 
     found = json.loads((tmp_path / "metrics.json").read_text())
+    assert found["test/stacked"] == 1
     assert found == pytest.approx(metrics("test", flags, tmp_path), rel=1e-4)
     cli(*predict, "--output", tmp_path / "one.tsv")
     expected = read_scores(tmp_path / "one.tsv")
