@@ -5,42 +5,16 @@ rows ``index[ptr[i] : ptr[i + 1]]`` of ``x``, and is zero if there are none. ``w
 from 1, with 0 for none.
 """
 
-from collections.abc import Callable
-from functools import cache
-from importlib import import_module
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._functorch import peek_interpreter_stack
 
 from poset_sol.pooling import plain
-from poset_sol.transform.dispatch import Gradients
+from poset_sol.transform.dispatch import Gradients, define
 
-_library = torch.library.Library("poset_sol", "FRAGMENT")
-
-
-@cache
-def _backend(on_cpu: bool) -> Any:
-    return import_module("poset_sol.pooling.cpu") if on_cpu else plain
-
-
-def _define(name: str, schema: str, fake: Any, save: Any, gradient: Any) -> Callable[..., Any]:
-    def direct(*args: Any) -> Any:
-        return getattr(_backend(args[0].is_cpu), name)(*args)
-
-    _library.define(name + schema, tags=torch.Tag.pt2_compliant_tag)
-    _library.impl(name, direct, "CompositeExplicitAutograd")
-    operator, functional = getattr(torch.ops.poset_sol, name).default, getattr(plain, name)
-    torch.library.register_fake(operator, fake, lib=_library)
-    torch.library.register_autograd(operator, gradient, setup_context=save, lib=_library)
-
-    def call(*args: Any) -> Any:
-        if not torch.compiler.is_compiling() and peek_interpreter_stack():
-            return functional(*args)
-        return operator(*args)
-
-    return call
+_define = partial(define, package="poset_sol.pooling")
 
 
 def _empty(x: Tensor, rows: int, dtype: torch.dtype | None = None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any, Literal, get_args
 
 import torch
@@ -43,6 +44,11 @@ def _choose(backend: str, x: Tensor) -> Any:
     return _load(backend, x.is_cpu)
 
 
+@cache
+def _module_of(package: str, on_cpu: bool) -> Any:
+    return import_module(f"{package}.{'cpu' if on_cpu else 'plain'}")
+
+
 def _is_traced(x: Tensor) -> bool:
     """Unless something traces, the dispatcher only adds time, and much of a small call's."""
     special = type(x) is not Tensor or x.is_meta
@@ -56,14 +62,20 @@ def define(
     save: Callable[..., None] | None = None,
     gradient: Callable[..., Gradients] | None = None,
     functional: Callable[..., Any] | None = None,
+    package: str | None = None,
 ) -> Callable[..., Any]:
     """An operator that calls the backend's function of that name. ``backend`` is its last input.
 
     ``functional`` replaces it under ``torch.func``, where a custom operator's forward derivative
-    would silently be zero.
+    would silently be zero. An operator of another ``package`` has no ``backend``: it calls that
+    package's module ``cpu`` on the CPU, and ``plain`` on other devices and under ``torch.func``.
     """
+    if package:
+        functional = getattr(_module_of(package, False), name)
 
     def direct(*args: Any) -> Any:
+        if package:
+            return getattr(_module_of(package, args[0].is_cpu), name)(*args)
         return getattr(_choose(args[-1], args[0]), name)(*args[:-1])
 
     _library.define(name + schema, tags=torch.Tag.pt2_compliant_tag)
@@ -73,9 +85,10 @@ def define(
     if save and gradient:
         torch.library.register_autograd(operator, gradient, setup_context=save, lib=_library)
 
-        def forward(ctx: Any, *args: Any) -> Tensor:
-            save(ctx, args, None)
-            return direct(*args)
+        def forward(ctx: Any, *args: Any) -> Any:
+            output = direct(*args)
+            save(ctx, args, output)
+            return output
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(gradient)}
         function: Any = type(name.title(), (torch.autograd.Function,), methods)
