@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from poset_sol.datamodules.label_columns import without_prefix
-from poset_sol.datamodules.label_lookup import fold
 from poset_sol.io.rows import ID
-from poset_sol.io.table import Table, heading, listed
+from poset_sol.io.table import Table, fold, heading, listed
 from poset_sol.io.taxonomy import path_parts, path_separator
 from poset_sol.order import Poset
 
@@ -53,7 +52,11 @@ def find_id(table: Table, wanted: str | None, taken: Collection[str] = ()) -> st
 def read_ids(table: Table, column: str | None, seen: set[str] | None = None) -> list[str]:
     """Each row's id, which must not be among ``seen`` and joins them; by default its number."""
     seen = set() if seen is None else seen
-    ids = table.text(column) if column else [str(len(seen) + 1 + i) for i in range(len(table))]
+    if not column:
+        ids = list(map(str, range(len(seen) + 1, len(seen) + len(table) + 1)))
+        seen.update(ids)
+        return ids
+    ids = table.text(column)
     for row, name in enumerate(ids):
         if not name or name in seen:
             problem = f"the id {name[:40]!r} occurs twice" if name else "no id"
@@ -80,6 +83,8 @@ def sort_columns(
     kinds, left_out = {}, defaultdict(list)
     giveaway = _Giveaway(*labels) if labels else None
     for name in candidates:
+        if name.startswith("Unnamed: ") and table.columns[name].null_count == len(table):
+            continue  # A spreadsheet's margin.
         forced = name in categorical or name in table.nominal
         if giveaway and table.is_list(name):
             left_out["lists of unequal lengths"].append(name)
@@ -120,7 +125,7 @@ def _is_number(table: Table, name: str) -> bool:
     cells, _ = table.levels(name)
     if _CODE.search(name) or any(re.fullmatch(r"0\d+", cell) for cell in cells):
         return False
-    return not len(words) or len(cells) > _FEW
+    return len(words) <= 1 < len(numbers) or not len(words) or len(cells) > _FEW
 
 
 def _is_counter(table: Table, name: str) -> bool:

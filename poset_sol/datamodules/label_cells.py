@@ -8,10 +8,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from poset_sol.io.arff import QUOTED
-from poset_sol.io.numbers import MISSING
+from poset_sol.io.numbers import MISSING, trimmed
 from poset_sol.io.table import Table
 
 IsLabel = Callable[[str], object]
@@ -60,8 +62,7 @@ def read_label_cells(
         is_label: Knows the hierarchy's labels, so that those with a comma or a space stay whole.
     """
     if len(columns) == 1 and table.is_list(columns[0]):
-        lists = table.columns[columns[0]].to_pylist()
-        return _from_lists([[text or "" for text in row or ()] for row in lists])
+        return _from_lists(table.columns[columns[0]])
     if len(columns) == 1:
         cells, codes = table.levels(columns[0])
         separator = separator or ("@" if table.hierarchy else _separator(cells, is_label))
@@ -70,7 +71,10 @@ def read_label_cells(
             parts = [p.strip() for c in cells if other and other in c for p in _split(c, other)]
             if parts and 2 * sum(bool(is_label(part)) for part in parts) >= len(parts):
                 separator = other
-        lists = [_split(cell, separator) for cell in cells]
+        if separator and not any(cell[0] in "[{(" for cell in cells if cell):
+            lists = pc.split_pattern(pa.array(cells, pa.large_string()), separator)
+        else:
+            lists = [_split(cell, separator) for cell in cells]
         return _from_lists(lists, codes)._replace(separator=separator)
     states = np.stack([_states(table, name) for name in columns])
     others = (states == _OTHER).any(axis=1)
@@ -79,7 +83,8 @@ def read_label_cells(
     rows = zip(*map(table.text, columns), strict=True)
     if list(columns) in table.groups.values() and np.all(table.numbers(columns[0]) % 1 == 0):
         return _from_lists(list(rows))  # Lists of label numbers, all of one length.
-    if 2 * (states == _OTHER).sum() <= (states != _BLANK).sum() or not table.is_text(columns[0]):
+    fractional = pa.types.is_floating(table.columns[columns[0]].type)
+    if 2 * (states == _OTHER).sum() <= (states != _BLANK).sum() or fractional:
         place, row = np.argwhere(states == _OTHER)[0]
         found = table.text(columns[place])[row][:40]
         raise ValueError(f"{table.where(row)}: {columns[place]!r} must be 0 or 1, not {found!r}")
@@ -117,30 +122,35 @@ def _from_indicators(table: Table, columns: Sequence[str], states: np.ndarray) -
 
 
 def _from_lists(lists: Sequence[Sequence[str]], codes: np.ndarray | None = None) -> LabelCells:
-    numbers: dict[str, int] = {}
-    columns, ends, unlabelled = [], [0], np.zeros(len(lists), bool)
-    for place, texts in enumerate(lists):
-        names = dict.fromkeys(name for text in texts if (name := text.strip()))
-        if len(names) == 1 and next(iter(names)).lower() in _UNLABELLED:
-            unlabelled[place] = True
-        else:
-            columns += [numbers.setdefault(name, len(numbers)) for name in names]
-        ends.append(len(columns))
-    cells = np.ones(len(columns), bool), np.array(columns, np.int64), np.array(ends)
-    true = sparse.csr_array(cells, (len(lists), len(numbers)))
+    """The labels in each of the lists, or in ``lists[codes]``."""
+    array = lists if isinstance(lists, pa.Array) else pa.array(lists, pa.list_(pa.large_string()))
+    encoded = trimmed(array.flatten()).fill_null("").dictionary_encode()
+    names, columns = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    rows = np.arange(len(array)).repeat(lengths)
+    true = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (len(array), len(names)))
+    unknown = np.array([name.lower() in _UNLABELLED for name in names], bool)
+    unlabelled = true @ unknown
+    kept = np.flatnonzero(~unknown & np.array(list(map(bool, names)), bool))
+    true = true[:, kept]
+    unlabelled &= np.diff(true.indptr) == 0
     if codes is not None:
         true, unlabelled = true[codes], unlabelled[codes]
-    return LabelCells(list(numbers), true, sparse.csr_array(true.shape, dtype=bool), unlabelled)
+    return LabelCells(
+        [names[i] for i in kept], true, sparse.csr_array(true.shape, dtype=bool), unlabelled
+    )
 
 
 def _separator(cells: list[str], is_label: IsLabel | None) -> str | None:
-    cells = [cell for cell in cells if cell and not _is_bracketed(cell)]
-    if is_label:
-        cells = [cell for cell in cells if not is_label(cell)]
+    def is_list(cell: str) -> bool:
+        return not (_is_bracketed(cell) or (is_label and is_label(cell)))
+
     for mark in ";|\n@,":
-        if any(mark in cell for cell in cells):
-            return None if mark == "," and _commas_are_in_names(cells) else mark
-    lists = [cell.split() for cell in cells if ">" not in cell]
+        if any(mark in cell and is_list(cell) for cell in cells):
+            return (
+                None if mark == "," and _commas_are_in_names(list(filter(is_list, cells))) else mark
+            )
+    lists = [cell.split() for cell in cells if cell and ">" not in cell and is_list(cell)]
     words = {word for words in lists for word in words}
     if max(map(len, lists), default=0) < 2:
         return None

@@ -2,12 +2,11 @@
 
 import logging
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from poset_sol.io.table import listed
+from poset_sol.io.table import fold, listed
 from poset_sol.io.taxonomy import Taxonomy, path_parts, path_separator
 from poset_sol.order import Poset
 
@@ -112,12 +111,6 @@ def artificial_roots(poset: Poset, frequencies: Sequence[float]) -> list[int]:
             )
         )
     ]
-
-
-def fold(text: str) -> str:
-    """Text without what people vary. A single letter keeps its case, which may be all it means."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    return text.casefold() if len(text) > 1 else text
 
 
 def _key(parts: Sequence[str]) -> Key:

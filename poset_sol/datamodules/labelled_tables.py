@@ -115,20 +115,22 @@ class LabelledTables:
             )
         split = self._split.copy()
         pool = np.flatnonzero(split == TRAIN)
-        own = [contents[row] for row in pool]
+        own = [contents[row] for row in pool.tolist()]
         # Where most rows repeat, as with a few categories, that is the data's nature and no leak.
         distinct = 2 * len(seen := set(own)) > len(own)
         if distinct:
             for part in VAL, TEST:
                 rows = np.flatnonzero(split == part)
-                if copies := sum(contents[row] in seen for row in rows):
+                if copies := sum(contents[row] in seen for row in rows.tolist()):
                     logger.warning(
                         "%d of %d %s rows repeat a training row.", copies, len(rows), SPLITS[part]
                     )
         for part, share in (TEST, test_fraction), (VAL, val_fraction):
             pool = np.flatnonzero(split == TRAIN)
             if share and len(pool) and part not in split:
-                groups = group_samples([contents[row] for row in pool]) if distinct else pool
+                groups = (
+                    group_samples([contents[row] for row in pool.tolist()]) if distinct else pool
+                )
                 split[pool[divide(groups, [1 - share, share], seed + part - VAL) == 1]] = part
         if not (self.trained or TRAIN in split):
             raise ValueError(f"{self.tables['train'].path}: no row is left to train on")
@@ -204,6 +206,8 @@ class LabelledTables:
     def _report_unlearned(self, found: Targets, kept: np.ndarray) -> None:
         for part in VAL, TEST:
             rows = self._split == part
+            if rows.any() and SPLITS[part] in self.tables and not found.true[rows].nnz:
+                raise ValueError(f"{self.tables[SPLITS[part]].path}: no row has a label")
             if not self._missing[rows].any():
                 continue
             new = np.setdiff1d(found.true[rows].indices, kept)

@@ -17,9 +17,8 @@ from torch import Tensor
 
 from poset_sol.datamodules.column_roles import find_id, read_ids
 from poset_sol.datamodules.inputs import Inputs
-from poset_sol.datamodules.label_lookup import fold
 from poset_sol.io.parquet import from_arrow
-from poset_sol.io.table import Table, listed
+from poset_sol.io.table import Table, fold, listed
 from poset_sol.io.tables import stream_table
 
 logger = logging.getLogger(__name__)
@@ -98,7 +97,7 @@ class TableInputs(Inputs):
             rows[:, place] = np.array(found)[codes]
             first += len(known)
             if unseen is not None:
-                unseen[name] += np.count_nonzero(rows[:, place] < 0)
+                unseen[name] += int((rows[:, place] < 0).sum())
         return rows.view(Encoded)
 
     def prepare(self, samples: Sequence[Any], device: torch.device | str = "cpu") -> Sequence[Any]:

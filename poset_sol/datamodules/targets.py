@@ -90,11 +90,11 @@ def _column_label(name: str, seed: Poset | None) -> str:
 
 
 def _look_up(lookup: LabelLookup, table: Table, cells: LabelCells) -> list[list[int]]:
-    nodes = []
+    nodes, counts = [], cells.true.sum(axis=0)
     for place, name in enumerate(cells.names):
         found = lookup.find(name) or (lookup.find(without_prefix(name)) if cells.indicators else [])
-        rows = None if found else cells.true[:, [place]].nonzero()[0]
-        if rows is not None and (cells.indicators or len(rows)):
+        if not found and (cells.indicators or counts[place]):
+            rows = cells.true[:, [place]].nonzero()[0]
             where = table.path if cells.indicators else table.where(rows[0])
             raise ValueError(f"{where}: the hierarchy has no label {name[:60]!r}, or has it twice")
         nodes.append(found)

@@ -67,7 +67,7 @@ def read_arff(path: str | Path) -> Iterator[Table]:
 
 
 def _header(path: str | Path, lines: Lines) -> tuple[list[_Attribute], str]:
-    attributes, relation = [], ""
+    attributes, relation = list[_Attribute](), ""
     for number, line in lines:
         line, where = line.strip(), f"{path}, line {number}"
         keyword = line.split()[0].lower()

@@ -21,8 +21,10 @@ logger = logging.getLogger(__name__)
 Lines = Iterator[tuple[int, str]]
 MAX_QUOTED = 1 << 24
 _OPENING = 40
-_SAMPLED_CELLS = 4000
+_BLANK = " \t\n,;|"
+_SAMPLED_CELLS = 1000
 _PART_ROWS = 256  # At least, since each part of a wide table pays for every column.
+_TOTAL = re.compile(r'"?(?:(?:grand )?totals?|sum):?"?(?=([\t;,|])).*\1(?:\1|$)', re.IGNORECASE)
 _QUOTED = r' *"(?:[^"]++|"")*+'
 
 
@@ -32,8 +34,8 @@ def read_delimited(path: str | Path) -> Iterator[Table]:
     Titles and comments above the header, empty rows and repeats of the header are left out.
     """
     with open_text(path) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip(" \t\n,;"))
-        opening = list(islice(lines, _OPENING))
+        lines = enumerate(file, 1)
+        opening = list(islice((each for each in lines if each[1].strip(_BLANK)), _OPENING))
         if not opening:
             return
         separator, rows = max(
@@ -53,7 +55,7 @@ def read_delimited(path: str | Path) -> Iterator[Table]:
             decimal = ","
         body = chain(opening[below:], lines)
         records = _records(path, body, separator, len(names), opening[below - 1][1])
-        for numbers, texts in batches(records):
+        for numbers, texts in batches(_without_total(path, records)):
             columns = split_cells(texts, [pa.large_string()] * len(names), separator)
             if columns is None:
                 columns = _uneven(path, zip(numbers, texts, strict=True), separator, header)
@@ -66,13 +68,13 @@ def read_delimited(path: str | Path) -> Iterator[Table]:
 
 
 def batches(lines: Lines, width: int = 0) -> Iterator[tuple[list[int], list[str]]]:
-    """Runs of numbered lines that are small enough to hold, if each is ``width`` cells or more."""
-    numbers, texts, size = [], [], 0
+    """Runs of numbered lines that are small enough to hold, if each also makes ``width`` cells."""
+    numbers, texts, size, limit = [], [], 0, 4 * PART_CELLS
     for number, text in lines:
         numbers.append(number)
         texts.append(text)
-        size += max(len(text), width)
-        if size > 4 * PART_CELLS and len(texts) >= _PART_ROWS:
+        size += len(text) + width
+        if size > limit and len(texts) >= _PART_ROWS:
             yield numbers, texts
             numbers, texts, size = [], [], 0
     if texts:
@@ -84,12 +86,12 @@ def split_cells(
 ) -> list[pa.Array] | None:
     """The records' columns; ``None`` if one has another number of cells, or a cell another type."""
     data, names = "".join(records).encode(), [str(place) for place in range(len(types))]
+    # A block stays in cache if it can, but must hold any record, and enough of them for its width.
+    block = min(max(1 << 20, _PART_ROWS * max(map(len, records))), len(data) + 1, 1 << 30)
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(data),
-            arrow_csv.ReadOptions(
-                use_threads=False, block_size=min(len(data) + 1, 1 << 30), column_names=names
-            ),
+            arrow_csv.ReadOptions(use_threads=False, block_size=block, column_names=names),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
@@ -148,16 +150,13 @@ def _records(path: str | Path, lines: Lines, separator: str, width: int, header:
     unclosed = re.compile(rf'(?:(?:{_QUOTED}"[^{separator}]*+|{plain})[{separator}])*+{_QUOTED}')
     cell = f'(?:{_QUOTED}" *|{plain})'
     whole = re.compile(rf"{cell}(?:[{separator}]{cell})*+\n?")
-    blank, repeats = separator + ' "\t\n', (header, "\ufeff" + header)
+    blank, repeats = _BLANK + '"', (header, "\ufeff" + header)
     for number, line in lines:
-        if line[0] in blank:
-            if not line.strip(blank):
-                continue
-        elif line in repeats or (line[0] == "#" and line.count(separator) < width - 1):
+        if line in repeats or (line[0] in blank and not line.replace('""', "").strip(_BLANK)):
+            continue
+        if line[0] == "#" and line.count(separator) < width - 1:
             continue
         if '"' in line:
-            if line in repeats:
-                continue
             if line.count('"') % 2 and unclosed.fullmatch(line):
                 line = _run_on(line, lines)
                 if not whole.fullmatch(line):
@@ -166,6 +165,18 @@ def _records(path: str | Path, lines: Lines, separator: str, width: int, header:
                 cells = _cells(path, number, line, separator)
                 line = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
         yield number, line
+
+
+def _without_total(path: str | Path, records: Lines) -> Lines:
+    """The records without a spreadsheet's last row of sums, which leaves its text cells empty."""
+    last = next(records, None)
+    for record in records:
+        yield last or record
+        last = record
+    if last and _TOTAL.match(last[1]):
+        logger.warning("%s, line %d: skipped as a row of totals", path, last[0])
+    elif last:
+        yield last
 
 
 def _run_on(line: str, lines: Lines) -> str:

@@ -36,7 +36,8 @@ def read_parquet(path: str | Path, whole: bool = False) -> Iterator[Table]:
 
 def from_arrow(path: str, data: pa.Table | pa.RecordBatch, start: int = 0) -> Table:
     """A table in which vectors of one length are spread over columns, and dates are text."""
-    columns, groups, nominal = {}, {}, set()
+    columns: dict[str, pa.Array] = {}
+    groups, nominal = {}, set()
     for name, column in zip(distinct_names(data.schema.names), data.columns, strict=True):
         if isinstance(column, pa.ChunkedArray):
             column = column.combine_chunks()

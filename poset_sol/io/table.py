@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +44,7 @@ class Table:
     labels: Sequence[str] = ()
     hierarchy: Sequence[str] = ()
     _parsed: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
+    _sound: set[str] = field(default_factory=set, init=False)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -115,11 +116,14 @@ class Table:
     def numbers(self, name: str) -> np.ndarray:
         """A column as floats that are finite in float32, with NaN where a cell is missing."""
         values, words = self.parse(name)
+        if name in self._sound:
+            return values
         if len(words):
             raise ValueError(f"{self.where(words[0])}: {self._cell(words[0], name)} is no number")
         if (huge := np.abs(values) > np.finfo(np.float32).max).any():
             row = int(huge.argmax())
             raise ValueError(f"{self.where(row)}: {self._cell(row, name)} is not finite in float32")
+        self._sound.add(name)
         return values
 
     def _cell(self, row: int, name: str) -> str:
@@ -133,28 +137,24 @@ class Table:
         return found
 
     @staticmethod
-    def join(parts: Iterable["Table"]) -> "Table":
-        """One table from the parts of a file, refused as soon as it is too large."""
-        kept, rows = [], 0
-        for part in parts:
-            kept.append(part)
-            rows += len(part)
-            check_cells(part.path, rows * len(part.columns))
-        if len(kept) == 1:
-            return kept[0]
+    def join(parts: Sequence["Table"]) -> "Table":
+        """One table from the parts of a file, which give up their columns."""
+        if len(parts) == 1:
+            return parts[0]
         columns = {}
-        for name in kept[0].names:
-            pieces = [part.columns.pop(name) for part in kept]
+        for name in parts[0].names:
+            pieces = [part.columns.pop(name) for part in parts]
             if len({piece.type for piece in pieces}) > 1:
                 pieces = [piece.cast(pa.large_string()) for piece in pieces]
             columns[name] = pa.concat_arrays(pieces)
-        return replace(kept[0], columns=columns, places=np.concatenate([p.places for p in kept]))
+        return replace(parts[0], columns=columns, places=np.concatenate([p.places for p in parts]))
 
 
 def check_cells(path: object, cells: int) -> None:
     check_size(str(path), cells, "cells or more", MAX_CELLS, "Use fewer rows or columns.")
 
 
+@lru_cache(1 << 16)
 def heading(name: str) -> str:
     """A column's name without what people vary: letter case, spaces, underscores and accents' form.
 
@@ -163,6 +163,12 @@ def heading(name: str) -> str:
         'sampleid'
     """
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def fold(text: str) -> str:
+    """Text without what people vary. A single letter keeps its case, which may be all it means."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    return text.casefold() if len(text) > 1 else text
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

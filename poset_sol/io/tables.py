@@ -8,13 +8,20 @@ from poset_sol.io.arff import read_arff
 from poset_sol.io.delimited import read_delimited
 from poset_sol.io.npz import read_npz
 from poset_sol.io.parquet import read_parquet
-from poset_sol.io.table import Table
+from poset_sol.io.table import MAX_CELLS, Table, check_cells
 from poset_sol.io.text import open_text
 
 
 def read_table(path: str | Path) -> Table:
     """Read CSV, TSV or ARFF (plain or gzipped), Parquet or npz. The content tells which."""
-    return Table.join(_parts(path, whole=True))
+    parts = _parts(path, whole=True)
+    opening = list(islice(parts, 2))
+    if opening[1:]:  # A long text. Counting its lines refuses it before most of it is held.
+        width = len(opening[0].columns)
+        with open_text(path) as file:
+            lines = islice(filter(str.strip, file), MAX_CELLS // width + 1)
+            check_cells(path, width * sum(1 for _ in lines))
+    return Table.join([*opening, *parts])
 
 
 def stream_table(path: str | Path) -> Iterator[Table]:

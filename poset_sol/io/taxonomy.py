@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from poset_sol.io.obo import read_ontology
 from poset_sol.io.ontology import Ontology
 from poset_sol.io.rows import Row, is_title, split_rows
+from poset_sol.io.table import fold
 from poset_sol.io.text import open_text
 from poset_sol.order import Poset
 
@@ -45,7 +46,7 @@ def read_taxonomy(path: str | Path) -> Taxonomy:
         rows = [
             (number, [end.strip() for end in text.split("->")]) for number, text in _lines(path)
         ]
-        return _from_rows(path, rows)
+        return _from_rows(path, [row for row in rows if any(row[1])])
     if (any(">" in line or "/" in line for line in lines) or len(lines) < 2) and _one_column(lines):
         paths = [text.strip('"') for _, text in _lines(path)]
         return Taxonomy(from_paths(path, _without_heading(paths)))
@@ -147,7 +148,7 @@ def _from_rows(path: str | Path, rows: list[Row]) -> Taxonomy:
             paths = [" > ".join(filter(None, cells)) for _, cells in body]
             return Taxonomy(from_paths(path, paths, " > "))
     start = next((i for i, (_, cells) in enumerate(rows) if not is_title(cells)), len(rows))
-    rows = [(number, list(filter(None, cells))) for number, cells in rows[start:] if any(cells)]
+    rows = [(number, list(filter(None, cells))) for number, cells in rows[start:]]
     for number, cells in rows:
         if len(cells) > 2 and not re.fullmatch("isa|partof|[0-9]+", _plain(cells[2])):
             raise ValueError(
@@ -177,12 +178,14 @@ def _from_edges(
             names[cells[child]] = cells[name]
         elements.append(ends)
     children = {child for _, child in elements}
+    spelled = {fold(child): child for _, child in elements}
     for ends in elements:
-        # pandas writes whole numbers as floats in a column with gaps, such as that of parents.
-        if ends[0] not in children and ends[0].removesuffix(".0") in children:
-            ends[0] = ends[0].removesuffix(".0")
-        if ends[0] not in children and (ends[0].lower() in _NO_PARENT or ends[0] == "NA"):
-            ends[0] = ""
+        if ends[0] not in children:
+            key = fold(ends[0])
+            # pandas writes whole numbers as floats in a column with gaps, such as that of parents.
+            key = key[:-2] if key.endswith(".0") and key[:-2] in spelled else key
+            is_blank = key in _NO_PARENT or ends[0] == "NA"
+            ends[0] = "" if is_blank else spelled.setdefault(key, ends[0])
         if all(ends) and ends[0] != ends[1]:
             edges.append((ends[0], ends[1]))
     return Taxonomy(_poset(path, edges, filter(None, chain(*elements))), names)

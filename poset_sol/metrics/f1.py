@@ -54,9 +54,8 @@ class F1(ThresholdMetric):
         self.add_state("counts", torch.zeros(3, dtype=torch.int64), dist_reduce_fx="sum")
 
     def _count(self, predicted: Tensor, target: Tensor, missing: Tensor) -> None:
-        counts = torch.stack([c.count_nonzero() for c in (predicted & target, predicted, target)])
-        counts[2] += missing.sum()
-        self.counts += counts
+        right, true = (predicted & target).count_nonzero(), target.count_nonzero() + missing.sum()
+        self.counts.add_(torch.stack([right, predicted.count_nonzero(), true]))
 
     def compute(self) -> Tensor:
         right, predicted, true = self.counts
@@ -86,7 +85,7 @@ class MacroF1(ThresholdMetric):
             raise ValueError(f"expected {self.counts.shape[1]} labels, got {target.shape[1]}")
         # torch adds bytes several times faster than it widens them, and 255 rows cannot overflow.
         for block in torch.stack([predicted & target, predicted, target]).split(255, dim=1):
-            self.counts += block.view(torch.uint8).sum(1, dtype=torch.uint8)
+            self.counts.add_(block.view(torch.uint8).sum(1, dtype=torch.uint8))
 
     def compute(self) -> Tensor:
         right, predicted, true = self.counts

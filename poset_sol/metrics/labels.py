@@ -41,6 +41,7 @@ class LabelMetric(Metric):
         super().__init__(**kwargs)
         self.terms, self.exclude = _indexer(terms), _indexer(exclude)
         self.skip_unannotated = skip_unannotated
+        self._by_width: dict[int, tuple[Tensor, Tensor, Tensor | None]] = {}
 
     def _select(
         self,
@@ -52,19 +53,20 @@ class LabelMetric(Metric):
         """The probabilities, targets and missing labels that count, and their columns' mask."""
         probabilities, target = self._checked(probabilities, target, ignored)
         if missing is None:
-            missing = torch.zeros(len(target), device=target.device)
+            missing = target.new_zeros(target.shape[0], dtype=torch.int64)
         if missing.shape != target.shape[:1]:
             raise ValueError(
                 f"expected missing of shape [{len(target)}], got {list(missing.shape)}"
             )
-        terms, columns = self._columns(target.shape[1])
+        terms, columns, kept = self._columns(target.shape[1])
         if self.skip_unannotated:
             known = (target & terms.to(target.device)).any(dim=1) | (missing > 0)
             probabilities, target, missing = probabilities[known], target[known], missing[known]
-        if not columns.all():
-            kept = columns.nonzero()[:, 0].to(target.device)
+        if kept is not None:
+            kept = kept.to(target.device)
             probabilities, target = (
-                cells.index_select(1, kept) for cells in (probabilities, target)
+                probabilities.index_select(1, kept),
+                target.index_select(1, kept),
             )
         return probabilities, target, missing, columns
 
@@ -79,10 +81,12 @@ class LabelMetric(Metric):
                 f"got {list(probabilities.shape)} and {list(target.shape)}"
             )
         # In half precision a threshold itself would be rounded.
-        wide = torch.promote_types(probabilities.dtype, torch.float32)
-        probabilities = probabilities.detach().to(wide)
+        if probabilities.dtype not in (torch.float32, torch.float64):
+            probabilities = probabilities.float()
+        if probabilities.requires_grad:
+            probabilities = probabilities.detach()
         if probabilities.numel():
-            low, high = probabilities.aminmax()
+            low, high = map(float, probabilities.aminmax())
             if not (low >= -1e-4 and high <= 1 + 1e-4):  # Sums of probabilities round past 1.
                 raise ValueError(f"expected probabilities, got values from {low:g} to {high:g}")
             if low < 0:
@@ -96,15 +100,18 @@ class LabelMetric(Metric):
             )
         return probabilities.masked_fill(ignored.bool(), IGNORED), target & ~ignored.bool()
 
-    def _columns(self, width: int) -> tuple[Tensor, Tensor]:
-        """The mask of ``terms``, and that mask without ``exclude``."""
-        terms = torch.full([width], self.terms is None)
-        if self.terms is not None:
-            terms[self.terms] = True
-        columns = terms.clone()
-        if self.exclude is not None:
-            columns[self.exclude] = False
-        return terms, columns
+    def _columns(self, width: int) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The mask of ``terms``; that without ``exclude``; and its indices, unless they are all."""
+        if width not in self._by_width:
+            terms = torch.full([width], self.terms is None)
+            if self.terms is not None:
+                terms[self.terms] = True
+            columns = terms.clone()
+            if self.exclude is not None:
+                columns[self.exclude] = False
+            kept = None if columns.all() else columns.nonzero()[:, 0]
+            self._by_width[width] = terms, columns, kept
+        return self._by_width[width]
 
 
 def _indexer(columns: ArrayLike | None) -> Tensor | None:

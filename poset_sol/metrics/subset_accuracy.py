@@ -19,15 +19,18 @@ class SubsetAccuracy(ThresholdMetric):
         0.5
     """
 
+    wrong: Tensor
+    samples: Tensor
+
     def __init__(self, threshold: float = 0.5, **kwargs: Any) -> None:
         super().__init__(threshold, **kwargs)
-        self.add_state("counts", torch.zeros(2, dtype=torch.int64), dist_reduce_fx="sum")
+        self.add_state("wrong", torch.tensor(0), dist_reduce_fx="sum")
+        self.add_state("samples", torch.tensor(0), dist_reduce_fx="sum")
 
     def _count(self, predicted: Tensor, target: Tensor, missing: Tensor) -> None:
-        wrong = (predicted ^ target).view(torch.uint8).any(dim=1).bool() | (missing > 0)
-        self.counts[0] += (~wrong).sum()
-        self.counts[1] += len(target)
+        wrong = (predicted ^ target).view(torch.uint8).any(dim=1).logical_or(missing)
+        self.wrong.add_(wrong.count_nonzero())
+        self.samples.add_(target.shape[0])
 
     def compute(self) -> Tensor:
-        right, samples = self.counts
-        return right / samples.clamp(min=1)
+        return (self.samples - self.wrong) / self.samples.clamp(min=1)

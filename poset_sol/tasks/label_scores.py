@@ -94,8 +94,9 @@ class LabelScores(Scores):
         macro = MacroF1(len(poset), sync_on_compute=False)
         closed = HierarchicalF1(poset, sync_on_compute=False)
         for block in cells.decisions(threshold):
-            for metric in macro, closed:
-                metric.update(*(None if x is None else torch.from_numpy(x) for x in block))
+            tensors: Any = [None if part is None else torch.from_numpy(part) for part in block]
+            macro.update(*tensors)
+            closed.update(*tensors)
         right, predicted, true = closed.counts.tolist()
         return {
             "macro_f1": macro.compute(),

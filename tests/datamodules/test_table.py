@@ -1,4 +1,7 @@
 import json
+import re
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +10,7 @@ import torch
 from pyarrow import parquet
 from sklearn.metrics import average_precision_score
 
+from benchmarks import tables as benchmark
 from poset_sol.datamodules.table import TableDataModule
 from poset_sol.tasks import load_model
 from tests.miniature import cli, read_scores
@@ -134,9 +138,9 @@ def test_an_edge_list_closes_the_labels_and_must_have_them(load):
     data = load("x,labels\n1,cat\n2,a/d\n4,a/c;b/c\n", hierarchy=edges)
     assert labels(data) == [set("abc") | {"top"}, {"top", "a", "d"}, set("abc") | {"top"}]
     assert (len(data.schema.poset), data.schema.unscored, data.schema.names[3]) == (6, [0], "Cat")
-    with pytest.raises(ValueError, match="test.csv, line 3: the hierarchy has no label 'z'"):
+    with pytest.raises(ValueError, match=r"test\.csv, line 3: the hierarchy has no label 'z'"):
         load("x,labels\n1,c\n2,d\n", test="x,labels\n1,c\n2,d;z\n", hierarchy=edges)
-    with pytest.raises(ValueError, match="line 3: the hierarchy also puts a label .* under 'b'"):
+    with pytest.raises(ValueError, match=r"line 3: the hierarchy also puts a label .* under 'b'"):
         load("x,labels\n1,d\n2,a/c\n", hierarchy=edges)
 
 
@@ -244,6 +248,7 @@ def test_holding_out(load):
         ("x,labels\n1,a\n", {"labels": "tags"}, "no column 'tags'; it has 'x', 'labels'"),
         ("x,labels\n1,a\n", {"test": "z,labels\n1,a\n"}, "test.csv: no column 'x'"),
         ("x,labels\n1,\n2,\n", {}, "no row has a label"),
+        ("x,labels\n1,a\n", {"test": "x,labels\n1,\n"}, "test.csv: no row has a label"),
         ("id,labels\n1,a\n2,b\n", {}, "no column is left to learn from"),
         ("x,labels,set\n1,a,train\n2,b,\n", {}, "line 3: 'set' is not train, val or test"),
         ("id,x\n1,1\n2,2\n", {"labels": "id,label\n1,a\n"}, "line 3: .* has no row for the id '2'"),
@@ -305,3 +310,19 @@ def test_public_benchmarks(shared_data, load, file, samples, scored):
     data = load(shared_data / file)
     assert len(data.sets["train"]) == samples
     assert len(data.schema.poset) - len(data.schema.unscored) == scored
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/own-data.md").read_text("utf-8")
+    (tmp_path / "train.csv").write_text(re.findall(r"```csv\n(.*?)```", page, re.DOTALL)[0])
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert {"animal/other", "plant/other"} < set(names["by_label"])
+
+
+def test_the_benchmarks_peers_compute_what_we_do(tmp_path):
+    for name, steps in chain(benchmark.metric_cases(0.01), benchmark.reader_cases(0.01, tmp_path)):
+        if "2,000" not in name and "1,000" not in name:
+            values = [step() for step in steps.values()]
+            assert values == pytest.approx([values[0]] * len(values), rel=1e-4), name

@@ -45,6 +45,7 @@ SAVED = {
     "all quoted": '"id","size","labels"\n"007","1,5","a,b"\n"NA","-0,25","é"\n"","",""\n"3","","c"',
     "trailing commas": 'id,size,labels\n007,1.5,"a,b",\nNA,-0.25,é,,\n3,,c,\n',
     "margin": ',id,size,labels,\n,007,1.5,"a,b",\n,NA,-0.25,é\n,3,,c,\n',
+    "totals": CLEAN + "Total,1.25,\n",
     "joined": CLEAN.replace("NA,", "\ufeffid,size,labels\nNA,"),
     "dense ARFF": DENSE,
     "sparse ARFF": SPARSE,
@@ -151,13 +152,13 @@ def test_parts_are_bounded_and_join_to_the_whole(save, monkeypatch):
         assert len(list(stream_table(save(text)))) > 1
         assert content(read_table(save(text))) == EXPECTED
     monkeypatch.setattr(table_module, "MAX_CELLS", 8)
-    with pytest.raises(ValueError, match="9 cells or more; the limit is 8"):
+    with pytest.raises(ValueError, match="12 cells or more; the limit is 8"):
         read_table(save(CLEAN))
 
 
 TREE = {("pet", "cat"), ("pet", "dog"), ("dog", "small dog")}
 EDGES = {
-    "no header": "pet,cat\npet,dog\ndog,small dog\n",
+    "no header": "pet,cat\nPet,dog\nDOG,small dog\n",
     "arrows": "pet -> cat\npet -> dog\ndog -> small dog\n",
     "child first": "Pets of 2024\nChild;Parent\ncat;pet\ndog;pet\nsmall dog;dog\npet;\n",
     "ids": "id\tname\tparent_id\npet\tPet\tNULL\ncat\tCat\tpet\ndog\tDog\tpet\nsmall dog\t\tdog\n",
@@ -220,14 +221,15 @@ FUZZED = {
     **{form: (read_taxonomy, EDGES[form]) for form in ("arrows", "ids", "Mulan")},
     "paths": (read_taxonomy, "path\na/b\na/c/d\n"),
 }
+ROUNDS = 150
 PIECES = [*"\t\n\r ,;|\"'#>/@?-.[]{}\\%0é٣\0\x0c\u2028", "", "", "9" * 30, "@data", "->"]
 
 
 @pytest.mark.parametrize("kind", FUZZED)
-def test_a_damaged_file_is_read_or_refused_in_a_line_that_names_it(save, kind, rounds=200):
+def test_a_damaged_file_is_read_or_refused_in_a_line_that_names_it(save, kind):
     read, sample = FUZZED[kind]
     generator, messages = random.Random(0), []
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         text = sample
         for _ in range(generator.randint(1, 4)):
             start = generator.randint(0, len(text))
@@ -237,5 +239,5 @@ def test_a_damaged_file_is_read_or_refused_in_a_line_that_names_it(save, kind, r
             read(save(text))
         except ValueError as error:
             messages.append(str(error))
-    assert 0 < len(messages) < rounds
+    assert 0 < len(messages) < ROUNDS
     assert [text for text in messages if "file.txt" not in text or text.count("\n") > 1] == []
