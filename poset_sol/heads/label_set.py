@@ -30,8 +30,8 @@ class LabelSetHead(SetHead):
             their intersections. With neither argument it is the powerset, of at most 20 labels.
         order: The most labels in one interaction.
         gain: The interactions are their weights times this, so they learn that much faster.
-        depth: Meet convolutions on the sets' probabilities, whose result corrects their logits.
-        width: Channels of each convolution.
+        convolutions: Meet convolutions on the sets' probabilities, which correct their logits.
+        channels: Channels of each convolution.
 
     Example:
         >>> head = LabelSetHead(16, 80, max_size=2)
@@ -54,13 +54,13 @@ class LabelSetHead(SetHead):
         sets: Any = None,
         order: int = 2,
         gain: float = 10.0,
-        depth: int = 0,
-        width: int = 8,
+        convolutions: int = 0,
+        channels: int = 8,
     ) -> None:
-        if min(order, width, depth + 1) < 1 or not gain > 0:
+        if min(order, channels, convolutions + 1) < 1 or not gain > 0:
             raise ValueError(
-                "order, width and gain must be positive and depth not negative, "
-                f"got {order}, {width}, {gain} and {depth}"
+                "order, channels and gain must be positive and convolutions not negative, "
+                f"got {order}, {channels}, {gain} and {convolutions}"
             )
         super().__init__(in_features, poset, max_size, sets)
         family, self.gain = self.family, gain
@@ -80,10 +80,10 @@ class LabelSetHead(SetHead):
         self.interactions.data[: int(not family.complete)] = _FAMILY_LOG_ODDS / gain
 
         self.layers = nn.ModuleList(
-            MeetConv(family.poset, *channels) for channels in pairwise([1] + [width] * depth)
+            MeetConv(family.poset, *widths) for widths in pairwise([1] + [channels] * convolutions)
         )
-        self.readout = nn.Parameter(torch.zeros(width)) if depth else None
-        splits = sets is None and self.covers is None and not depth and family.num_labels > 1
+        self.readout = nn.Parameter(torch.zeros(channels)) if convolutions else None
+        splits = sets is None and self.covers is None and not convolutions and family.num_labels > 1
         self.halves = Halves(family) if splits else None
 
     def fixed_settings(self) -> dict[str, Any]:
@@ -141,7 +141,8 @@ class LabelSetHead(SetHead):
             return super()._partial_evidence(rows, wanted)
         wanted = torch.cat([wanted, torch.zeros_like(wanted)])
         totals = halves.log_total(rows.repeat(2, 1), self._offsets(rows), wanted)
-        return totals[: len(rows)], totals[len(rows) :]
+        inside, total = totals.view(2, rows.shape[0])
+        return inside, total
 
     def _marginals(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         if (halves := self._split(rows)) is None:

@@ -69,7 +69,10 @@ class SetHead(Head):
         return marginals.view(logits.shape)
 
     def log_prob(self, logits: Tensor, target: Tensor, known: Tensor | None = None) -> Tensor:
-        """``[...]``: the log-probability of each target, summed over the cells not ``known``."""
+        """``[...]``: the log-probability of each target, summed over the cells not ``known``.
+
+        One term is only bounded: beside the family, a false label under an unknown parent is free.
+        """
         if target.shape != logits.shape:
             raise ValueError(
                 f"expected targets of the shape {list(logits.shape)}, got {list(target.shape)}"
@@ -96,7 +99,7 @@ class SetHead(Head):
         """The negative log-likelihood for each known cell: a flat head's loss is on this scale."""
         total = -self.log_prob(logits, target, known).sum()
         if known is None:
-            return total / max(target.numel(), 1)
+            return total / torch.sym_max(target.numel(), 1)
         return total / known.expand_as(target).sum().clamp(min=1)
 
     def most_probable(self, logits: Tensor) -> Tensor:
@@ -129,7 +132,7 @@ class SetHead(Head):
                 upper, lower, _ = self.covers.to(rows.device).long().unbind(1)
                 repeated = repeated | (others[..., upper] & ~others[..., lower]).any(-1)
             values, places = torch.cat([values, plain.masked_fill(repeated, IMPOSSIBLE)], 1).topk(k)
-            sets = torch.cat([sets, others], 1).take_along_dim(places[..., None], 1)
+            sets = _take(torch.cat([sets, others], 1), places)
         return sets & (values > IMPOSSIBLE / 2)[..., None], values
 
     # The sums over the family, which a subclass may know a quicker way to do. The total is the log
@@ -178,6 +181,8 @@ class SetHead(Head):
 
     def _in_chunks(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> Any:
         """So that prediction takes bounded memory, whatever the batch."""
+        if torch.compiler.is_compiling():  # A loop would fix the batch's size.
+            return function(rows)
         parts = [function(chunk) for chunk in rows.split(_CHUNK_CELLS // len(self.family))]
         return tuple(torch.cat(column) for column in zip(*parts, strict=True))
 
@@ -210,15 +215,19 @@ def _log_add(a: Tensor, b: Tensor) -> Tensor:
     return a.where(ahead, b) - logsigmoid((a - b).where(ahead, b - a))
 
 
+def _take(sets: Tensor, places: Tensor) -> Tensor:
+    return sets.gather(1, places[..., None].expand(-1, -1, sets.shape[2]))
+
+
 def _likeliest(logits: Tensor, k: int) -> Tensor:
     """The ``k`` likeliest sets of independent labels: only the least certain ``k - 1`` can flip."""
     costs, labels = logits.detach().abs().topk(min(k - 1, logits.shape[1]), largest=False)
-    totals = costs.new_zeros(len(costs), 1)
-    flips = costs.new_zeros(len(costs), 1, costs.shape[1], dtype=torch.bool)
+    totals = costs.new_zeros(costs.shape[0], 1)
+    flips = costs.new_zeros(costs.shape[0], 1, costs.shape[1], dtype=torch.bool)
     steps = torch.arange(costs.shape[1], device=costs.device)
     for step in range(costs.shape[1]):
         totals = torch.cat([totals, totals + costs[:, step, None]], 1)
         totals, kept = totals.topk(min(k, totals.shape[1]), largest=False)
-        flips = torch.cat([flips, flips | (steps == step)], 1).take_along_dim(kept[..., None], 1)
+        flips = _take(torch.cat([flips, flips | (steps == step)], 1), kept)
     best = (logits > 0)[:, None].expand(-1, k, -1)
     return best ^ torch.zeros_like(best).scatter(2, labels[:, None].expand_as(flips), flips)

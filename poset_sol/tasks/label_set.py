@@ -3,9 +3,11 @@
 import copy
 import json
 import logging
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -32,7 +34,8 @@ logger = logging.getLogger(__name__)
 MAX_TOP_SETS = 1000
 _TOP_SETS = 5
 # What is chosen unasked keeps the head's part of a training step to a few milliseconds.
-_POWERSET_LABELS, _CLOSURE_SETS = 16, 4096
+_POWERSET_LABELS, _CAPPED_SETS, _CLOSURE_SETS = 16, 2**15, 4096
+_CAPPED_ROWS = 0.98
 
 
 class LabelSetTask(Task):
@@ -49,9 +52,9 @@ class LabelSetTask(Task):
         schedule: ``cosine`` warms up, then lowers the rate to zero at the trainer's last step.
         freeze_encoder: Train only the head.
         family: The ``powerset``, up to the head's ``max_size``, or the intersection ``closure`` of
-            the training sets. By default the first, if there is a ``max_size`` or at most 16 labels
-            without a hierarchy. Otherwise it is the closure of the sets that were seen twice, less
-            the rarest while it has over 4,096 elements.
+            the training sets. By default, for labels without a hierarchy: the powerset of up to 16,
+            or else the least cap that holds 98% of the rows, if it has at most 32,768 sets. Failing
+            that, the closure of the sets seen twice, less the rarest while it has over 4,096.
         commonest: The closure is of only this many training sets.
     """
 
@@ -73,7 +76,10 @@ class LabelSetTask(Task):
         spec = describe(head, SetHead, positional=2)
         if spec["init_args"].get("sets") is not None:
             raise ValueError("the head's sets come from the training data; choose a --model.family")
-        family, commonest = _choose(schema, family, commonest, spec["init_args"].get("max_size"))
+        cap = spec["init_args"].get("max_size")
+        if all(choice is None for choice in (family, commonest, cap)):
+            spec["init_args"]["max_size"] = cap = _affordable_cap(schema)
+        family, commonest = _choose(schema, family, commonest, cap)
         # The choice is saved as it was made, so the checkpoint does not depend on the rule.
         self.settings |= {"head": spec, "family": family, "commonest": commonest}
         if commonest is not None:
@@ -159,6 +165,20 @@ class _SetScores(LabelScores):
         return results | {"outside_family": float(share)}, chosen
 
 
+def _affordable_cap(schema: Schema) -> int | None:
+    """A size that holds nearly all training rows, if the sets up to it are few enough."""
+    count = len(schema.poset)
+    if schema.poset.covers.size:  # Most sets of any size would break the hierarchy.
+        return None
+    if count <= _POWERSET_LABELS:
+        return count
+    sets = _training_sets(schema)
+    rows = np.bincount(sets["sizes"].numpy(), sets["counts"].numpy()).cumsum()
+    cap = max(2, int(rows.searchsorted(_CAPPED_ROWS * rows[-1])))
+    sizes = accumulate(math.comb(count, size) for size in range(cap + 1))
+    return cap if all(size <= _CAPPED_SETS for size in sizes) else None
+
+
 def _choose(
     schema: Schema, family: str | None, commonest: int | None, max_size: int | None
 ) -> tuple[str, int | None]:
@@ -169,8 +189,7 @@ def _choose(
         if commonest < 0 or family == "powerset":
             raise ValueError(f"commonest is a number of sets in a closure, got {commonest}")
         return "closure", commonest
-    small = len(schema.poset) <= _POWERSET_LABELS and not schema.poset.covers.size
-    if family == "powerset" or (family is None and (small or max_size is not None)):
+    if family == "powerset" or (family is None and max_size is not None):
         return "powerset", None
     counts = _training_sets(schema)["counts"]
     if family == "closure":

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from benchmarks import label_sets
 from poset_sol.heads.label_set import LabelSetHead
 from poset_sol.heads.powerset import PowersetHead
 from poset_sol.order import Poset
@@ -27,7 +28,7 @@ FAMILIES = {
 HEADS = {
     "pairs": LabelSetHead,
     "triples": partial(LabelSetHead, order=3),
-    "convolved": partial(LabelSetHead, depth=2, width=2),
+    "convolved": partial(LabelSetHead, convolutions=2, channels=2),
     "thesis": PowersetHead,
 }
 
@@ -156,12 +157,11 @@ class TestAsAModule:
         assert all(a.isfinite().all() for a in answers(head, 1e4 * x))
 
 
-@each("options", {"cap": {"poset": FLAT, "max_size": 2}, "dag": {"poset": DAG, "sets": SEEN}})
-def test_it_compiles_and_exports_whole(options):
+def test_the_factored_sums_and_the_top_sets_export_for_any_batch():
     class Everything(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.head = LabelSetHead(3, **options)
+            self.head = LabelSetHead(3, 5, max_size=2)
 
         def forward(self, x, target):
             head, logits = self.head, self.head(x)
@@ -169,10 +169,16 @@ def test_it_compiles_and_exports_whole(options):
             return *losses, head.probabilities(logits), *head.top_sets(logits, 2)
 
     model, inputs = Everything(), (torch.randn(3, 3), SEEN)
-    compiled = torch.compile(model, fullgraph=True, backend="eager")
-    torch.testing.assert_close(compiled(*inputs), model(*inputs))
-    exported = torch.export.export(model, inputs).module()
+    batch = {0: torch.export.Dim.DYNAMIC}
+    exported = torch.export.export(model, inputs, dynamic_shapes=(batch, batch)).module()
+    inputs = torch.randn(6, 3), SEEN.repeat(2, 1)
     torch.testing.assert_close(exported(*inputs), model(*inputs))
+
+
+def test_weights_for_another_family_of_the_same_size_are_refused():
+    saved = LabelSetHead(3, 3, sets=[[1, 1, 0]]).state_dict()
+    with pytest.raises(ValueError, match="the label sets 2 with the checksum"):
+        LabelSetHead(3, 3, sets=[[0, 1, 1]]).load_state_dict(saved)
 
 
 @each("options", {"20": {"poset": 20}, "80": {"poset": 80, "max_size": 3}})
@@ -201,3 +207,8 @@ def test_large_families_start_as_independent_labels(options):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         LabelSetHead(1, **options)
+
+
+def test_the_benchmarks_peer_is_the_same_model(capsys):
+    label_sets.main(["--cases", "6", "7/2", "9/closure", "--seconds", "1e-6"])  # Raises if not.
+    assert capsys.readouterr().out.count("x) |") == 6

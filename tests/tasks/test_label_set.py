@@ -100,6 +100,7 @@ def task(target, **options):
 def test_the_default_family_fits_any_number_of_labels():
     rng = np.random.default_rng(0)
     assert task(rng.random((9, 16)) < 0.5).head.family.complete
+    assert task(np.eye(30, dtype=bool)).settings["head"]["init_args"]["max_size"] == 2
     dense = rng.random((300, 80)) < 0.5
     assert len(task(dense).head.family) == 1  # No set comes twice, which leaves the plain model.
     assert 1000 < len(task(np.tile(dense, (2, 1))).head.family) <= 4096
