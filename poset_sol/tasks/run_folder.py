@@ -3,6 +3,7 @@
 import logging
 import math
 import shutil
+import time
 import uuid
 from contextlib import nullcontext
 from pathlib import Path
@@ -21,6 +22,9 @@ _BEST_SO_FAR = "best-so-far.ckpt"
 _EARLIER_BEST, _EARLIER_LAST = "best-previous-run.ckpt", "last-previous-run.ckpt"
 _CONFIG, _SPARE_CONFIG = "config.yaml", "config-of-fit.yaml"
 _CONFIG_MARK = "# The settings of best.ckpt. The next fit in this folder replaces this file.\n"
+# A checkpoint of more bytes than this, as with a frozen network in it, takes at most that share of
+# the time: brief epochs then go unsaved.
+_LARGE, _WRITING_SHARE = 1 << 24, 0.05
 _LOWER_IS_BETTER = {"loss", "error", "mse", "mae", "smin", "inconsistency"}
 
 
@@ -47,7 +51,7 @@ class RunFolder(Checkpoint):
         self.config: str | None = None
         self._run = uuid.uuid4().hex
         self._best: float | None = None
-        self._saved_step = -1
+        self._saved_step, self._due = -1, -math.inf
         self._improved = self._resumed = False
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -87,8 +91,7 @@ class RunFolder(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:  # type: ignore[override]
         if 0 <= trainer.max_steps <= trainer.global_step:
             trainer.should_stop = True  # Unlike max_steps itself, this validates before it stops.
-        ending = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
-        if ending and trainer.check_val_every_n_epoch:
+        if _is_ending(trainer) and trainer.check_val_every_n_epoch:
             trainer.check_val_every_n_epoch = 1  # Weights that are never validated cannot be best.
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -135,8 +138,13 @@ class RunFolder(Checkpoint):
         last = Path(trainer.default_root_dir, LAST)
         if self._saved_step < 0 and not self._resumed and trainer.is_global_zero and last.exists():
             last.replace(last.with_name(_EARLIER_LAST))
-        for name in [_BEST_SO_FAR] * self._improved + [LAST]:
-            self._write(trainer, name)
+        if self._improved:
+            self._write(trainer, _BEST_SO_FAR)
+        start = time.monotonic()
+        if _is_ending(trainer) or trainer.strategy.broadcast(start >= self._due):
+            self._write(trainer, LAST)
+            if trainer.is_global_zero and last.stat().st_size > _LARGE:
+                self._due = start + (time.monotonic() - start) / _WRITING_SHARE
         self._saved_step, self._improved = trainer.global_step, False
 
     def _write(self, trainer: Trainer, name: str) -> None:
@@ -152,6 +160,10 @@ def _write_config(folder: Path, text: str) -> None:
         path = folder / _SPARE_CONFIG
     with create_text(path) as file:
         file.write(_CONFIG_MARK + text)
+
+
+def _is_ending(trainer: Trainer) -> bool:
+    return trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
 
 
 def _is_trial(trainer: Trainer) -> bool:

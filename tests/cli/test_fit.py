@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from poset_sol.order import Poset
-from poset_sol.tasks import MultiLabelTask, load_model
+from poset_sol.tasks import MultiLabelTask, load_model, run_folder
 from tests import miniature
 from tests.miniature import CC, MF, cli
 
@@ -134,6 +134,18 @@ def test_a_finished_run_goes_on_elsewhere_and_remembers_its_best(run, tmp_path, 
     cli("fit", *flags(run, tmp_path / "b"), *constant, "--ckpt_path", tmp_path / "a" / name)
     assert saved(tmp_path / "b" / "last.ckpt")["epoch"] == 2
     assert same_weights(tmp_path / "a" / "best.ckpt", tmp_path / "b" / "best.ckpt")
+
+
+def test_a_large_checkpoint_skips_brief_epochs_but_never_the_last(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_folder, "_LARGE", 0)
+    monkeypatch.setattr(run_folder, "_WRITING_SHARE", 1e-9)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        fail_in_epoch(patch, 2)
+        cli("fit", *flags(run, tmp_path))
+    assert saved(tmp_path / "last.ckpt")["epoch"] == 0
+    cli("fit", *flags(run, tmp_path), "--ckpt_path=last")
+    assert same_weights(tmp_path / "last.ckpt", run.folder / "last.ckpt")
+    assert same_weights(tmp_path / "best.ckpt", run.best)
 
 
 def test_divergence_is_an_error(run, tmp_path, refusal):
