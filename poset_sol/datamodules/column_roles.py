@@ -39,23 +39,28 @@ def find_id(table: Table, wanted: str | None, taken: Collection[str] = ()) -> st
         *named,
         *(name for name in table.names[:1] if name in free and not _OF_LABELS.search(name)),
     ]:
+        words = len(table.parse(name)[1])
+        if name not in named and not words == len(table) > _FEW:
+            continue
         cells, _ = table.levels(name)
         if len(cells) == len(table) and all(cells):
-            words = len(table.parse(name)[1])
             if name in named and (words or all(map(str.isdigit, cells))):
                 return name
-            if words == len(table) > _FEW and not any(" " in cell for cell in cells):
+            if name not in named and not any(" " in cell for cell in cells):
                 return name
     return None
 
 
-def read_ids(table: Table, column: str | None, seen: set[str] | None = None) -> list[str]:
-    """Each row's id, which must not be among ``seen`` and joins them; by default its number."""
-    seen = set() if seen is None else seen
+def read_ids(
+    table: Table, column: str | None, seen: set[str] | None = None, before: int = 0
+) -> list[str]:
+    """Each row's id, which must not be among ``seen`` and joins them.
+
+    Without a column, rows are numbered on from the ``before`` that earlier parts of the file had.
+    """
     if not column:
-        ids = list(map(str, range(len(seen) + 1, len(seen) + len(table) + 1)))
-        seen.update(ids)
-        return ids
+        return list(map(str, range(before + 1, before + len(table) + 1)))
+    seen = set() if seen is None else seen
     ids = table.text(column)
     for row, name in enumerate(ids):
         if not name or name in seen:
@@ -116,6 +121,8 @@ def _is_number(table: Table, name: str) -> bool:
     """Whether a column is a quantity. If a few cells of one are words, reading it then fails."""
     values, words = table.parse(name)
     if not (len(words) or table.is_text(name) or _CODE.search(name)):
+        return True
+    if not len(words) and (values[:_FEW] > np.floor(values[:_FEW])).any():
         return True
     numbers = values[np.isfinite(values)]
     if len(words) > len(numbers):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -138,7 +139,8 @@ class LabelledTables:
 
     def schema(self, inputs: Inputs, training: np.ndarray, contents: Sequence[bytes]) -> Schema:
         """The schema of a model that trains on the rows ``training``."""
-        digest = hashlib.sha256(b"".join(sorted(contents[row] for row in training))).hexdigest()
+        sums = np.fromiter(map(zlib.crc32, contents), "<u4", len(contents))
+        digest = hashlib.sha256(np.sort(sums[training]).tobytes()).hexdigest()
         if self.trained:
             return replace(self.trained, training_digest=digest) if len(training) else self.trained
         known = len(training) - self._ignored[training].sum(axis=0)

@@ -96,7 +96,7 @@ class TableDataModule(PosetDataModule):
         self.train_on_val, self.holdout = train_on_val, (val_fraction, test_fraction, split_seed)
 
     def load(self) -> tuple[Schema, dict[str, LabelledSet]]:
-        trained = self._trained()
+        trained = self.trained_schema(TableInputs)
         saved: Any = trained.inputs if trained else None
         reading = saved.reading if saved else {}
         data = LabelledTables(
@@ -132,13 +132,6 @@ class TableDataModule(PosetDataModule):
         if not self.sets["test"]:
             raise ValueError("the test split is empty; give --data.test, the file to score")
         return super().test_dataloader()
-
-    def _trained(self) -> Schema | None:
-        """The schema of the model that is being validated or tested, if that loads the data."""
-        if self.trainer is None or self.trainer.state.fn == "fit":
-            return None
-        schema = getattr(self.trainer.lightning_module, "schema", None)
-        return schema if schema and isinstance(schema.inputs, TableInputs) else None
 
     def _id_column(
         self, table: Table, saved: TableInputs | None, taken: list[str] | None = None

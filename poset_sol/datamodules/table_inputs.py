@@ -60,12 +60,13 @@ class TableInputs(Inputs):
         return len(self.scales) + len(self.flagged) + sum(map(len, self.categories.values()))
 
     def read(self, path: str | Path) -> Iterator[tuple[str, np.ndarray]]:
-        seen, column = set[str](), None
+        seen, column, count = set[str](), None, 0
         unseen = Counter[str]()
         for table in stream_table(path):
             rows = self.encode(table, unseen)
-            column = column if seen else self.id_column(table)
-            yield from zip(read_ids(table, column, seen), rows, strict=True)
+            column = column if count else self.id_column(table)
+            yield from zip(read_ids(table, column, seen, count), rows, strict=True)
+            count += len(table)
         report_unseen(path, unseen)
 
     def id_column(self, table: Table) -> str | None:

@@ -85,14 +85,17 @@ def split_cells(
     records: Sequence[str], types: Sequence[pa.DataType], separator: str, null: str = ""
 ) -> list[pa.Array] | None:
     """The records' columns; ``None`` if one has another number of cells, or a cell another type."""
-    data, names = "".join(records).encode(), [str(place) for place in range(len(types))]
+    # In Arrow's own memory, which its threads can free without Python, also while that exits.
+    data = pa.array(records, pa.large_string()).buffers()[2]
+    names = [str(place) for place in range(len(types))]
+    quoted = any('"' in record for record in records)
     # A block stays in cache if it can, but must hold any record, and enough of them for its width.
     block = min(max(1 << 20, _PART_ROWS * max(map(len, records))), len(data) + 1, 1 << 30)
     try:
         table = arrow_csv.read_csv(
-            pa.py_buffer(data),
-            arrow_csv.ReadOptions(use_threads=False, block_size=block, column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            data,
+            arrow_csv.ReadOptions(block_size=block, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict(zip(names, types, strict=True)),

@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks import tables as benchmark
 from poset_sol.datamodules.table import TableDataModule
+from poset_sol.io import delimited
 from poset_sol.tasks import load_model
 from tests.miniature import cli, read_scores
 from tests.table_files import rows, write_csv
@@ -257,6 +258,18 @@ def test_holding_out(load):
 def test_refusals(load, text, options, message):
     with pytest.raises(ValueError, match=message):
         load(text, **options)
+
+
+def test_a_new_file_is_read_in_parts(tmp_path, load, monkeypatch):
+    data = load(rows())
+    monkeypatch.setattr(delimited, "PART_CELLS", 50)
+    monkeypatch.setattr(delimited, "_PART_ROWS", 1)
+    inputs, path = data.schema.inputs, tmp_path / "new.csv"
+    ids, samples = zip(*inputs.read(write_csv(path, rows(), inputs.columns[::-1])), strict=True)
+    assert ids == tuple(str(number) for number in range(1, 61))
+    assert np.array_equal(inputs.collate(samples), features(data))
+    with pytest.raises(ValueError, match="line 62: the id '000' occurs twice"):
+        list(inputs.read(write_csv(path, rows() + rows(1))))
 
 
 def test_fit_then_test_and_predict_with_the_checkpoint_alone(tmp_path):
