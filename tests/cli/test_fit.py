@@ -136,12 +136,14 @@ def test_a_finished_run_goes_on_elsewhere_and_remembers_its_best(run, tmp_path, 
     assert same_weights(tmp_path / "a" / "best.ckpt", tmp_path / "b" / "best.ckpt")
 
 
-def test_a_large_checkpoint_skips_brief_epochs_but_never_the_last(run, tmp_path, monkeypatch):
+def test_a_large_checkpoint_skips_brief_epochs_but_never_the_last(
+    run, tmp_path, monkeypatch, refusal
+):
     monkeypatch.setattr(run_folder, "_LARGE", 0)
     monkeypatch.setattr(run_folder, "_WRITING_SHARE", 1e-9)
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+    with monkeypatch.context() as patch:
         fail_in_epoch(patch, 2)
-        cli("fit", *flags(run, tmp_path))
+        refusal("fit", *flags(run, tmp_path))
     assert saved(tmp_path / "last.ckpt")["epoch"] == 0
     cli("fit", *flags(run, tmp_path), "--ckpt_path=last")
     assert same_weights(tmp_path / "last.ckpt", run.folder / "last.ckpt")
