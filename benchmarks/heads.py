@@ -16,7 +16,14 @@ from torch_geometric.utils import add_self_loops, to_undirected
 
 from benchmarks import timing
 from benchmarks.orders import order
-from poset_sol.heads import ConvolutionalHead, FlatHead, Head, LatticeHead, TailGNNHead
+from poset_sol.heads import (
+    ConvolutionalHead,
+    FlatHead,
+    Head,
+    LatticeHead,
+    ResidualLatticeHead,
+    TailGNNHead,
+)
 from poset_sol.order import Poset
 
 ORDERS = ["GO MF 92", "GO MF 1459"]
@@ -66,14 +73,16 @@ def main() -> None:
     args = parser.parse_args()
     timing.keep_heap()
 
-    print("| Order | Channels, width | Flat | Lattice | Tail-GNN-sum | With stock `GCNConv` |")
-    print("|---|---|---|---|---|---|")
+    print("Milliseconds; in brackets, the ratios to the residual and to the plain lattice head.")
+    titles = "Flat | Residual lattice | Lattice | Tail-GNN-sum | With stock `GCNConv`"
+    print(f"| Order | Channels, width | {titles} |\n{'|---' * 7}|")
     for name in args.orders:
         poset = order(name, args.ontology)
         for channels, width in SHAPES:
             shape = {"channels": channels, "width": width}
             heads = {
                 "flat": FlatHead,
+                "residual": partial(ResidualLatticeHead, width=width),
                 "lattice": partial(LatticeHead, **shape),
                 "graph": partial(TailGNNHead, **shape),
                 "stock": partial(ConvolutionalHead, layer=partial(StockLayer, poset), **shape),
@@ -85,10 +94,10 @@ def main() -> None:
                 for key, make in heads.items()
             }
             times = timing.milliseconds(steps, args.device, args.seconds)
-            cells = [f"{times[key]:.1f} ms" for key in ("flat", "lattice")]
+            cells = [f"{times[key]:.1f}" for key in ("flat", "residual", "lattice")]
             cells += [
-                f"{times[key]:.1f} ms ({times[key] / times['lattice']:.1f}x)"
-                for key in ("graph", "stock")
+                f"{time:.1f} ({time / times['residual']:.1f}x, {time / times['lattice']:.1f}x)"
+                for time in (times["graph"], times["stock"])
             ]
             print(f"| {name} | {channels}, {width} | {' | '.join(cells)} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Compare the lattice head with the flat head and Tail-GNN-sum, on the full ontology.
+"""Compare the lattice heads with the flat head and Tail-GNN-sum, on the full ontology.
 
 python -m experiments.heads --root data/cafa3 --ontology go.obo --embeddings FILE
 
@@ -17,6 +17,7 @@ NARROW = ["--model.head.channels=4", "--model.head.width=8"]
 HEADS = {
     "flat": ("Flat", "labeller", []),
     "lattice": ("Lattice", "lattice", NARROW),
+    "residual": ("Residual lattice", "labeller", ["--model.head=ResidualLatticeHead"]),
     "graph": ("Tail-GNN-sum", "tail_gnn_sum", NARROW),
 }
 COLUMNS = {
@@ -35,10 +36,9 @@ def tables(runs: Runs, seeds: list[int]) -> Iterator[str]:
         for head, (title, _, _) in HEADS.items()
     ]
     rows += [
-        [f"Lattice less {HEADS[head][0]}"]
-        + [difference(runs, names["lattice"], names[head], key) for key in COLUMNS]
-        for head in HEADS
-        if head != "lattice"
+        [f"{HEADS[ours][0]} less {HEADS[other][0]}"]
+        + [difference(runs, names[ours], names[other], key) for key in COLUMNS]
+        for ours, other in product(["lattice", "residual"], ["flat", "graph"])
     ]
     title = f"Micro-averaged F1: mean and standard deviation over {len(seeds)} seeds."
     yield table(title, ["Head", *COLUMNS.values()], rows)

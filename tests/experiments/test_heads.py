@@ -16,14 +16,14 @@ def test_the_heads_get_equal_budgets_and_the_test_split_waits_until_asked(tmp_pa
     assert all("test" not in (folder / "scores.json").read_text() for folder in folders.values())
     saved = [read_checkpoint(folder / "best.ckpt") for folder in folders.values()]
     models = [each["poset_sol"]["model"]["init_args"] for each in saved]
-    assert len({model.pop("head")["class_path"] for model in models}) == 3
-    assert models[0] == models[1] == models[2]
-    assert [each["global_step"] for each in saved] == [3, 3, 3]
+    assert len({model.pop("head")["class_path"] for model in models}) == 4
+    assert models == [models[0]] * 4
+    assert [each["global_step"] for each in saved] == [3] * 4
 
     heads.main(given)
     rare = {
         head: json.loads((folder / "scores.json").read_text())["test/rare"]
         for head, folder in folders.items()
     }
-    [row] = [line for line in (tmp_path / "tables.md").open() if "less Flat" in line]
+    [row] = [line for line in (tmp_path / "tables.md").open() if "| Lattice less Flat" in line]
     assert row.endswith(f"| {rare['lattice'] - rare['flat']:+.3f} |\n")
