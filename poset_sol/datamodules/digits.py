@@ -16,6 +16,7 @@ from poset_sol.datamodules.inputs import Inputs
 from poset_sol.graph import Graph, from_coordinates
 from poset_sol.io.embeddings import read_array
 from poset_sol.io.idx import read_idx
+from poset_sol.nn.precision import without_autocast
 
 SIDE = 28
 Rotations = Literal["mild", "uniform"]
@@ -66,7 +67,8 @@ class Digits(Inputs):
         return torch.from_numpy(np.array(samples, np.uint8)).view(-1, self.nodes, 1) / 255
 
     def _checked(self, values: np.ndarray, where: str) -> np.ndarray:
-        if values.shape[1:] not in ((SIDE, SIDE), (SIDE * SIDE,), (self.nodes,)):
+        shape = tuple(side for side in values.shape[1:] if side != 1)  # Without a channel axis.
+        if shape not in ((SIDE, SIDE), (SIDE * SIDE,), (self.nodes,)):
             raise ValueError(
                 f"{where}expected the shape [samples, {SIDE}, {SIDE}] or [samples, {self.nodes}], "
                 f"got {list(values.shape)}"
@@ -76,7 +78,7 @@ class Digits(Inputs):
             if values.dtype.kind not in "fbiu" or not ((values >= 0) & (values <= top)).all():
                 raise ValueError(f"{where}expected integers from 0 to 255, or floats from 0 to 1")
             values = np.rint(values * (255 / top)).astype(np.uint8)
-        return values if values.shape[1:] == (self.nodes,) else values.reshape(-1, SIDE, SIDE)
+        return values.reshape(-1, *(shape if shape == (self.nodes,) else (SIDE, SIDE)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class SampledPixels(Digits):
         At strength 1 the matrix's entries vary by 0.07 and the shifts by 0.8 pixels.
         """
         fill, places = (table.to(x.device) for table in _interpolation(self))
-        with torch.autocast(x.device.type, enabled=False):
+        with without_autocast(x):
             images = (x[..., 0].float() @ fill).view(-1, 1, SIDE, SIDE)
             noise = torch.randn(len(x), 3, 2).to(places) * strength
             moved = places + places @ noise[:, :2] * 0.07 + noise[:, 2:] * (1.6 / SIDE)

@@ -204,7 +204,7 @@ class ChebyshevNetwork(GraphNetwork):
 
 
 class Chebyshev(nn.Module):
-    """``ChebConv`` on one fixed graph, with the batch behind the nodes, where it is faster."""
+    """``ChebConv`` on one fixed graph, which all samples of a batch share."""
 
     edge_index: Tensor
     edge_weight: Tensor
@@ -226,11 +226,10 @@ class Chebyshev(nn.Module):
         symmetric = Graph((graph.weights + graph.weights.T) / 2)
         self.register_buffer("edge_index", symmetric.edge_index)
         self.register_buffer("edge_weight", symmetric.edge_weight)
-        self.conv = ChebConv(in_channels, out_channels, coefficients, bias=bias, node_dim=0)
+        self.conv = ChebConv(in_channels, out_channels, coefficients, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.movedim(-2, 0).contiguous()
-        return self.conv(rows, self.edge_index, self.edge_weight).movedim(0, -2)
+        return self.conv(x, self.edge_index, self.edge_weight)
 
 
 class _UnitNorm(nn.BatchNorm1d):

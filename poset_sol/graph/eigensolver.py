@@ -13,7 +13,8 @@ Pairs = tuple[np.ndarray, np.ndarray]
 # A dense solver is the faster one up to this many nodes, or this many nodes for each vector.
 _DENSE_SIZE, _DENSE_RATIO = 512, 8
 _DOUBLE_SIZE = 2048  # Beyond it the dense solver works in float32, as the layers do.
-_NARROW = 4096  # A graph with separators of at most this size is cheap to factorise.
+# A graph is cheap to factorise if it is nearly a tree, or no wider than a few planar ones.
+_FEW_CYCLES, _PLANAR_WIDTHS = 4096, 8
 _RESTARTS = 100
 _SHIFT, _TOLERANCE = 1e-7, 1e-9
 
@@ -60,7 +61,7 @@ def _sparse(matrix: sparse.csr_array, null: np.ndarray, count: int) -> np.ndarra
     place = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
     rows, columns = matrix.tocoo().coords
     bandwidth, cycles = np.abs(place[rows] - place[columns]).max(), (matrix.nnz - 3 * size) // 2
-    if min(bandwidth, cycles) > _NARROW:
+    if cycles > _FEW_CYCLES and bandwidth > _PLANAR_WIDTHS * size**0.5:
         with suppress(ArpackNoConvergence):
             return _dominant(lambda x: 3 * x - matrix @ x, null, count, _RESTARTS)
     factors = splu(

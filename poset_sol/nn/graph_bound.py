@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from poset_sol.graph import Graph
+from poset_sol.nn.poset_module import PosetMismatchError
 
 
 class GraphBound(nn.Module):
@@ -50,7 +51,7 @@ class GraphBound(nn.Module):
             for (name, own), other in zip(self._facts.items(), saved.tolist(), strict=True):
                 if abs(own - other) > (name == "edge weights"):  # They may round differently.
                     counts = f" ({other:,}, not {own:,})" if name.startswith("number") else ""
-                    raise ValueError(
+                    raise PosetMismatchError(
                         f"The saved {type(self).__name__} is for another graph, which differs in "
                         f"its {name}{counts}."
                     )

@@ -25,7 +25,8 @@ def test_every_solver_finds_the_lowest_eigenpairs(name, kind, solver, monkeypatc
     if solver != "dense":
         monkeypatch.setattr(eigensolver, "_DENSE_SIZE", 0)
         monkeypatch.setattr(eigensolver, "_DENSE_RATIO", 2)
-        monkeypatch.setattr(eigensolver, "_NARROW", -9 if solver == "lanczos" else 999)
+        monkeypatch.setattr(eigensolver, "_PLANAR_WIDTHS", 0)
+        monkeypatch.setattr(eigensolver, "_FEW_CYCLES", -9 if solver == "lanczos" else 999)
     graph = Graph(nx.to_scipy_sparse_array(GRAPHS[name]))
     matrix = ORACLES[kind](GRAPHS[name]).toarray()
     np.testing.assert_allclose(laplacian(graph, kind).toarray(), matrix, atol=1e-12)

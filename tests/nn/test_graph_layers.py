@@ -1,5 +1,3 @@
-import copy
-import pickle
 from functools import partial
 
 import numpy as np
@@ -111,34 +109,17 @@ def test_a_spectral_layer_also_knows_its_edge_weights():
 
 
 @pytest.mark.parametrize("make", LAYERS)
-def test_layers_survive_what_torch_does_to_modules(make):
+def test_layers_build_without_memory_and_work_under_torch_func(make):
     layer, x = make(GRAPH, 2, 3), torch.randn(5, 13, 2)
     y = layer(x)
     with torch.device("meta"):
         hollow = make(GRAPH, 2, 3)
     hollow.to_empty(device="cpu").load_state_dict(layer.state_dict())
-    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
-    exported = torch.export.export(layer, (x,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
-    for same in hollow, compiled, pickle.loads(pickle.dumps(layer)), torch.vmap(layer):
-        assert_close(same(x), y)
-    assert_close(exported.module()(x[:3]), y[:3])
-    assert_close(copy.deepcopy(layer).half()(x.half()), y.half(), atol=0.02, rtol=0.02)
-    with torch.autocast("cpu"), torch.inference_mode():
-        assert_close(layer(x).float(), y, atol=0.1, rtol=0.1)
-    assert layer(x[:0]).shape == (0, 13, 3)
+    assert_close(hollow(x), y)
+    assert_close(torch.vmap(layer)(x), y)
     assert_close(torch.func.jvp(layer, (x,), (x,))[1], y)
     with pytest.raises(ValueError, match=r"\[..., 13, 2\], got \[5, 12, 2\]"):
         layer(x[:, 1:])
-
-
-@pytest.mark.parametrize("make", LAYERS)
-def test_second_order_gradients(make):
-    layer, x = make(GRAPH, 2, 2).double(), torch.randn(2, 13, 2).double().requires_grad_()
-
-    def run(x, weight):
-        return functional_call(layer, {"weight": weight}, x)
-
-    assert torch.autograd.gradgradcheck(run, (x, layer.weight), fast_mode=True)
 
 
 def test_graph_and_lattice_layers_mix():

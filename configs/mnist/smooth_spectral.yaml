@@ -1,0 +1,29 @@
+# Spline multipliers, read at 150 nodes by one dense layer, on 400 pixels of MNIST.
+# See docs/graph-networks.md.
+seed_everything: 0
+trainer:
+  default_root_dir: runs/mnist/smooth_spectral
+  max_epochs: 15
+data:
+  class_path: poset_sol.datamodules.SampledMNISTDataModule
+  init_args:
+    root: data/mnist
+    jitter: 0.7
+model:
+  class_path: poset_sol.tasks.ClassificationTask
+  init_args:
+    encoder:
+      class_path: poset_sol.encoders.SpectralNetwork
+      init_args:
+        frequencies: 200
+        coefficients: 16
+        channels: [8]
+        centres: [150]
+        hidden: [256]
+    head:
+      class_path: poset_sol.heads.SoftmaxHead
+      init_args:
+        label_smoothing: 0.1
+    lr: 0.005
+    weight_decay: 0.05
+    schedule: cosine
