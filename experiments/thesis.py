@@ -29,6 +29,9 @@ ROWS = {
     "tail_gnn_mean": Row("Tail-GNN-mean", ("0.586 ± 0.004",)),
     "tail_gnn_max": Row("Tail-GNN-max", ("0.585 ± 0.004",)),
     "tail_gnn_attention": Row("Tail-GNN-attention", ("0.587 ± 0.005",)),
+    "graph_local": Row("Locally connected"),
+    "graph_spectral": Row("Graph spectral, free"),
+    "graph_smooth": Row("Graph spectral, spline"),
 }
 TABLE_3 = list(ROWS)[:5]
 ONTOLOGIES = ["reduced", "full"]
