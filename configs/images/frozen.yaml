@@ -17,10 +17,11 @@ model:
     encoder:
       class_path: poset_sol.encoders.MLP
       init_args:
-        hidden: []
-        input_dropout: 0.15
+        hidden: [512]
+        input_dropout: 0.3
+        dropout: 0.6
     head:
       class_path: poset_sol.heads.FlatHead
-    lr: 0.01
+    lr: 0.0015
     weight_decay: 0.05
     schedule: cosine

@@ -17,10 +17,13 @@ model:
     encoder:
       class_path: poset_sol.encoders.MLP
       init_args:
-        hidden: []
-        input_dropout: 0.15
+        hidden: [512]
+        input_dropout: 0.3
+        dropout: 0.6
     head:
       class_path: poset_sol.heads.LabelSetHead
-    lr: 0.01
+      init_args:
+        gain: 30
+    lr: 0.0015
     weight_decay: 0.05
     schedule: cosine

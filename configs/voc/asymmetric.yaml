@@ -4,6 +4,7 @@ patience: null
 trainer:
   default_root_dir: runs/voc/asymmetric
   max_epochs: 15
+  check_val_every_n_epoch: 15  # The rate falls to zero, so the last weights are kept.
 checkpoint:
   monitor: val/map
 data:

@@ -4,6 +4,7 @@ patience: null
 trainer:
   default_root_dir: runs/voc/flat
   max_epochs: 15
+  check_val_every_n_epoch: 15  # The rate falls to zero, so the last weights are kept.
 checkpoint:
   monitor: val/map
 data:
@@ -19,9 +20,9 @@ model:
       class_path: poset_sol.encoders.MLP
       init_args:
         hidden: []
-        input_dropout: 0.15
+        input_dropout: 0.2
     head:
       class_path: poset_sol.heads.FlatHead
-    lr: 0.02
-    weight_decay: 0.05
+    lr: 0.03
+    weight_decay: 0.2
     schedule: cosine

@@ -1,9 +1,11 @@
-# The thesis's head, on a frozen ResNet-18.
+# The thesis's head, on a frozen ResNet-18. With over 16 classes its sets are those that
+# training repeats, and their intersections.
 seed_everything: 0
 patience: null
 trainer:
   default_root_dir: runs/voc/powerset
   max_epochs: 15
+  check_val_every_n_epoch: 15  # The rate falls to zero, so the last weights are kept.
 checkpoint:
   monitor: val/map
 data:

@@ -54,9 +54,7 @@ class PicturedDataModule(PosetDataModule):
     @property
     def trained(self) -> Schema | None:
         """The schema of the model of images that is being validated or tested, if any."""
-        scoring = self.trainer is not None and self.trainer.state.fn != "fit"
-        schema = getattr(self.trainer.lightning_module, "schema", None) if scoring else None  # type: ignore[union-attr]
-        return schema if schema and isinstance(schema.inputs, Images | EmbeddedImages) else None
+        return self.trained_schema(Images, EmbeddedImages)
 
     @cached_property
     def inputs(self) -> Inputs:
