@@ -66,8 +66,8 @@ def read_corpus(
         state["sequences"].split("\n"),
         sparse.csr_array((np.ones(len(columns), bool), columns, starts), (len(ids), len(poset))),
         poset,
-        *(state[key] for key in ("names", "namespaces", "release", "report")),
-        state["accretion"].numpy() if ia else None,
+        accretion=state["accretion"].numpy() if ia else None,
+        **{key: state[key] for key in ("names", "namespaces", "release", "report")},
     )
 
 

@@ -179,10 +179,10 @@ class HomologyTask(MultiLabelTask):
             if self.settings["stack"]:
                 self._choose_stackers()
         for part, name in enumerate(self.schema.parts):
-            values = {"homology_weight": self.weights[part], "stacked": part in self.stackers}
-            for key, value in values.items():
+            weight, stacked = float(self.weights[part]), float(part in self.stackers)
+            for key, value in {"homology_weight": weight, "stacked": stacked}.items():
                 key = f"{self._split}/{key}" + f"/{name}" * (len(self.weights) > 1)
-                self.log(key, float(value), sync_dist=True, reduce_fx="max")
+                self.log(key, value, sync_dist=True, reduce_fx="max")
 
     def _choose_weights(self) -> None:
         def blends(evidence: Evidence, batch: Batch) -> Iterator[Tensor]:
