@@ -2,5 +2,12 @@
 
 from poset_sol.plot.curves import plot_precision_recall
 from poset_sol.plot.hasse import plot_prediction
+from poset_sol.plot.signals import plot_filter, plot_signal, plot_spectrum
 
-__all__ = ["plot_precision_recall", "plot_prediction"]
+__all__ = [
+    "plot_filter",
+    "plot_precision_recall",
+    "plot_prediction",
+    "plot_signal",
+    "plot_spectrum",
+]

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,7 +20,7 @@ from poset_sol.plot.saving import save_figure
 MAX_TERMS = 200
 _PITCH = np.array([1.8, 1.2])  # Inches from one box's centre to the next.
 _BOX = np.array([1.6, 0.78])
-_LINE, _TRUE = "#7a8591", "#e8710a"
+LINE, _TRUE = "#7a8591", "#e8710a"
 
 
 def plot_prediction(
@@ -78,8 +79,8 @@ def plot_prediction(
         _draw_box(axes, centre, label, name, scores[i], predicted[i], true[i])
 
     keys = [
-        Patch(fc=_fill(0.8), ec=_LINE, label=f"score ≥ {threshold:.2f}"),
-        Patch(fc="white", ec=_LINE, label="lower score"),
+        Patch(fc=_fill(0.8), ec=LINE, label=f"score ≥ {threshold:.2f}"),
+        Patch(fc="white", ec=LINE, label="lower score"),
     ]
     if truth is not None:
         keys.append(Patch(fc="white", ec=_TRUE, lw=2.2, label="true"))
@@ -125,7 +126,7 @@ def _draw_edge(axes: Axes, route: np.ndarray) -> None:
     for start, end in zip(route[:-1] + half, route[1:] - half, strict=True):
         points += [start, start + bend, end - bend, end]
         codes += [Curve.LINETO, *[Curve.CURVE4] * 3]
-    axes.add_patch(PathPatch(Curve(np.array(points), codes), fc="none", ec=_LINE, lw=1, zorder=1))
+    axes.add_patch(PathPatch(Curve(np.array(points), codes), fc="none", ec=LINE, lw=1, zorder=1))
 
 
 def _draw_box(
@@ -137,7 +138,7 @@ def _draw_box(
         height=_BOX[1],
         boxstyle="round,pad=0,rounding_size=0.07",
         fc=_fill(score) if predicted else "white",
-        ec=_TRUE if true else _LINE,
+        ec=_TRUE if true else LINE,
         lw=2.2 if true else 0.8,
         zorder=2,
     )
@@ -146,6 +147,13 @@ def _draw_box(
     heading = textwrap.fill(name, 23, max_lines=3, placeholder="…")
     footing = f"{score:.2f}" if name == label else f"{label[-16:]}   {score:.2f}"
     for words, rise, size in (heading, 0.09, 8.5), (footing, -0.27, 7.5):
-        text = axes.text(x, y + rise, words, size=size, ha="center", va="center", parse_math=False)
-        excess = text.get_window_extent().width / axes.figure.dpi / (_BOX[0] - 0.1)
-        text.set_fontsize(size / max(excess, 1))
+        fitted_text(axes, (x, y + rise), words, size, _BOX[0] - 0.1)
+
+
+def fitted_text(
+    axes: Axes, centre: tuple[float, float], words: str, size: float, inches: float, **style: Any
+) -> None:
+    """Write plain text, in a smaller size if it would be wider than ``inches``."""
+    text = axes.text(*centre, words, size=size, ha="center", va="center", parse_math=False, **style)
+    excess = text.get_window_extent().width / axes.figure.dpi / inches
+    text.set_fontsize(size / max(excess, 1))

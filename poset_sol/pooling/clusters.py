@@ -36,7 +36,8 @@ class Clusters:
                 f" got {pairs.dtype} {list(pairs.shape)}."
             )
         pairs = pairs.astype(np.int64)
-        if pairs.ndim == 1:
+        one_each = pairs.ndim == 1
+        if one_each:
             if num_nodes not in (None, len(pairs)):
                 raise ValueError(f"Expected clusters for {num_nodes} nodes, got {len(pairs)}.")
             num_nodes, nodes = len(pairs), np.flatnonzero(pairs != -1)
@@ -45,9 +46,10 @@ class Clusters:
             raise ValueError("No node is in any cluster.")
         self.num_nodes = _count(pairs[0], num_nodes, "nodes")
         self.num_clusters = _count(pairs[1], num_clusters, "clusters")
-        pairs = sorted_covers(pairs)
-        repeated = (pairs[:, 1:] == pairs[:, :-1]).all(0)
-        self.pairs = read_only(pairs[:, np.append(True, ~repeated)]) if repeated.any() else pairs
+        if not one_each:
+            pairs = sorted_covers(pairs)
+            pairs = pairs[:, np.append(True, np.diff(pairs).any(0))]
+        self.pairs = read_only(pairs)
 
     def by_node(self) -> tuple[np.ndarray, np.ndarray]:
         """``ptr`` and ``index``, where ``index[ptr[i] : ptr[i + 1]]`` are the clusters of ``i``."""

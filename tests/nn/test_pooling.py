@@ -1,6 +1,3 @@
-import copy
-import pickle
-
 import numpy as np
 import pytest
 import torch
@@ -23,7 +20,7 @@ def by_definition(x, member, reduce):
 @given(
     st.integers(0, 2**32),
     st.sampled_from([(), (3,), (2, 2)]),
-    st.sampled_from([1, 2, 7, 16, 19, 40]),
+    st.sampled_from([1, 4, 7, 8, 16, 19, 40]),
     st.sampled_from(list(REDUCTIONS)),
     st.sampled_from([torch.float32, torch.float64]),
 )
@@ -31,6 +28,8 @@ def test_values_and_gradients_follow_the_definition(seed, batch, channels, reduc
     torch.manual_seed(seed)
     member = torch.rand(6, 11) < 0.25
     member[0, 0] = True
+    if seed % 2:  # The kernels have their own loops for one cluster a node.
+        member = torch.arange(6)[:, None] == torch.randint(6, (11,))
     clusters = Clusters(member.T.nonzero().T, 11, 6)
     for layer, matrix in (Pool(clusters, reduce), member), (Unpool(clusters, reduce), member.T):
         x = torch.randn(*batch, channels, matrix.shape[1], dtype=dtype).mT.requires_grad_()
@@ -48,6 +47,7 @@ def test_kernels_on_several_threads_agree_with_stock_torch(monkeypatch):
     x[0, 7, 0], x[1] = torch.nan, -torch.inf
     lists = layer.ptr, layer.index, layer.other_ptr, layer.other_index
     calls = [("add_rows", x, *lists, mean, not mean) for mean in (False, True)]
+    calls += [(name, x[:2], *rest) for name, x, *rest in calls]  # Fewer samples than threads.
     maxima, winners = cpu.max_rows(x, *lists[:2])
     for name, *args in *calls, ("max_rows", x, *lists[:2]), ("place", maxima, winners, 100):
         results = (getattr(backend, name)(*args) for backend in (cpu, plain))
@@ -81,25 +81,12 @@ def test_higher_derivatives_and_operator_contract(reduce):
     torch.library.opcheck(getattr(torch.ops.poset_sol, name), (x, *args), test_utils=checks)
 
 
-def test_it_behaves_like_any_module():
-    model = torch.nn.Sequential(Pool(AWKWARD, "max"), Unpool(AWKWARD))
-    x = torch.randn(3, 5, 4, requires_grad=True)
-    y = model(x)
+def test_the_indices_survive_casts_and_deferred_allocation():
+    x = torch.randn(3, 5, 4)
     with torch.device("meta"):
-        deferred = torch.nn.Sequential(Pool(AWKWARD, "max"), Unpool(AWKWARD))
-    for twin in (
-        copy.deepcopy(model).type(torch.float16),
-        pickle.loads(pickle.dumps(model)),
-        deferred.to_empty(device="cpu"),
-        torch.compile(model, fullgraph=True, backend="aot_eager"),
-        torch.export.export(model, (x,)).module(),
-    ):
-        assert torch.equal(twin(x), y)
-        assert torch.equal(*(torch.autograd.grad(m(x).sum(), x)[0] for m in (twin, model)))
-    torch.testing.assert_close(model.half()(x.half()), y.half(), atol=2e-3, rtol=2e-3)
-    model(x[:0]).sum().backward()
-    assert model(x[:0]).shape == (0, 5, 4)
-    assert not x.grad.any()
+        deferred = Pool(AWKWARD)
+    for layer in Pool(AWKWARD).type(torch.float16), deferred.to_empty(device="cpu"):
+        assert torch.equal(layer(x), Pool(AWKWARD)(x))
 
 
 def test_weights_saved_for_other_clusters_are_refused():

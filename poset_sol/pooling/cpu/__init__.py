@@ -10,11 +10,9 @@ from poset_sol.pooling.cpu import kernels
 from poset_sol.transform.cpu import _flat, memory, threads
 
 
-def add_rows(
-    x: Tensor, ptr: Tensor, index: Tensor, other_ptr: Tensor, _: Tensor, mean: bool, spread: bool
-) -> Tensor:
-    job = _job(x, len(ptr) - 1)
-    return _run(kernels.add_rows, job, _flat(ptr), _flat(index), _flat(other_ptr), mean, spread)
+def add_rows(x: Tensor, *args: Any) -> Tensor:
+    lists, (mean, spread) = list(map(_flat, args[:4])), args[4:]
+    return _run(kernels.add_rows, _job(x, len(lists[0]) - 1), *lists[:2], mean, *lists[2:], spread)
 
 
 def max_rows(x: Tensor, ptr: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
