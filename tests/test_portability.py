@@ -41,6 +41,7 @@ LAYERS = {
 HEADS = {
     "FlatHead": heads.FlatHead,
     "FlatHead conditional": partial(heads.FlatHead, consistency="conditional"),
+    "FlatHead min": partial(heads.FlatHead, consistency="min"),
     "AsymmetricHead": heads.AsymmetricHead,
     "LatticeHead": partial(heads.LatticeHead, operation="both", depth=2, **NARROW),
     "ResidualLatticeHead": heads.ResidualLatticeHead,

@@ -39,7 +39,10 @@ class PosetDataModule(LightningDataModule):
     def _loaded(self) -> tuple[Schema, dict[str, LabelledSet]]:
         schema, sets = self.load()
         if schema.measures != "cafa" and schema.label_sets is None and sets.get("train"):
-            schema = replace(schema, label_sets=commonest_sets(sets["train"].target))
+            train = sets["train"]
+            schema = replace(
+                schema, label_sets=commonest_sets(train.target), training_size=len(train)
+            )
         return schema, sets
 
     @property

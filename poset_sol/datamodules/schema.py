@@ -31,6 +31,7 @@ class Schema:
         label_sets: The commonest sets of labels in training, for a model of label sets. Unless the
             measures are CAFA's, the data module fills it in.
         accretion: Each label's information accretion, in bits, for weighted Fmax and Smin.
+        training_size: The number of training samples, filled in along with ``label_sets``.
     """
 
     poset: Poset
@@ -44,6 +45,7 @@ class Schema:
     measures: Literal["cafa", "labels", "voc"] = "cafa"
     label_sets: dict[str, Tensor] | None = None
     accretion: Tensor | None = None
+    training_size: int | None = None
 
     @cached_property
     def parts(self) -> list[str]:

@@ -14,12 +14,12 @@ from poset_sol.encoders.graph_network import (
 )
 from poset_sol.encoders.identity import Identity
 from poset_sol.encoders.mlp import MLP
+from poset_sol.encoders.noisy_mlp import NoisyMLP
 from poset_sol.encoders.signal_maps import DenseFilter, MultiScaleNetwork, SingleFilter
 from poset_sol.encoders.timm_encoder import Backbone, TimmEncoder
 from poset_sol.encoders.votes import ConsensusNetwork, MeetJoinLayer, MixtureNetwork
 
 __all__ = [
-    "MLP",
     "Backbone",
     "ChebyshevNetwork",
     "ConsensusNetwork",
@@ -29,9 +29,11 @@ __all__ = [
     "GraphNetwork",
     "Identity",
     "LocallyConnectedNetwork",
+    "MLP",
     "MeetJoinLayer",
     "MixtureNetwork",
     "MultiScaleNetwork",
+    "NoisyMLP",
     "SingleFilter",
     "SpectralNetwork",
     "TimmEncoder",

@@ -11,7 +11,7 @@ from poset_sol.transform import program_of
 from poset_sol.transform.functional import extremum
 from poset_sol.transform.program import covers_of
 
-Rule = Literal["max", "conditional", "none"]
+Rule = Literal["max", "min", "conditional", "none"]
 
 
 class Independent(nn.Module):
@@ -76,7 +76,30 @@ class MaxOverDescendants(Independent):
         return extremum(x[..., None], self.covers, self.size, above=True).squeeze(-1)
 
 
-class Conditional(Independent):
+class MinOverAncestors(Independent):
+    """Each label takes the lowest score among itself and its ancestors.
+
+    The loss is that of independent labels, so every logit is trained on every sample.
+
+    Example:
+        >>> from poset_sol import chain
+        >>> MinOverAncestors(chain(2))(torch.tensor([0.0, 3.0]))
+        tensor([0.5000, 0.5000])
+    """
+
+    def __init__(self, poset: Poset) -> None:
+        super().__init__(poset)
+        self.covers = covers_of(poset)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return self.capped(super().forward(logits))
+
+    def capped(self, scores: Tensor) -> Tensor:
+        """The rule itself, for scores that are already probabilities."""
+        return extremum(scores[..., None], self.covers, self.size, above=False).squeeze(-1)
+
+
+class Conditional(MinOverAncestors):
     r"""Each logit is for its label given all its ancestors: :math:`\log p = Z \log\sigma(z)`.
 
     That is the exact marginal on any DAG. The loss is this model's likelihood: the cross-entropy
@@ -90,13 +113,12 @@ class Conditional(Independent):
 
     def __init__(self, poset: Poset) -> None:
         super().__init__(poset)
-        self.program, self.covers = program_of(poset), covers_of(poset)
+        self.program = program_of(poset)
 
     def forward(self, logits: Tensor) -> Tensor:
         # The program subtracts, so a term must be finite and may round a child above its parent.
         terms = logsigmoid(self._widened(logits)).clamp(min=-104)[..., None]
-        marginals = self.program.run(terms).clamp(max=0).exp()
-        return extremum(marginals, self.covers, self.size, above=False).squeeze(-1)
+        return self.capped(self.program.run(terms).clamp(max=0).exp().squeeze(-1))
 
     def loss(self, logits: Tensor, target: Tensor, pos_weight: Tensor | None = None) -> Tensor:
         terms = super().loss(logits, target, pos_weight)
@@ -107,7 +129,12 @@ class Conditional(Independent):
 
 def consistency_rule(name: Rule, poset: Poset) -> Independent:
     """The rule of that name, as a module."""
-    rules = {"max": MaxOverDescendants, "conditional": Conditional, "none": Independent}
+    rules = {
+        "max": MaxOverDescendants,
+        "min": MinOverAncestors,
+        "conditional": Conditional,
+        "none": Independent,
+    }
     if name not in rules:
         raise ValueError(f"The consistency rule must be one of {tuple(rules)}, got {name!r}.")
     return rules[name](poset)

@@ -1,15 +1,13 @@
 """What every multi-label head shares: its prior, its loss and its probabilities."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor
 
-from poset_sol.heads.consistency import consistency_rule
+from poset_sol.heads.consistency import Rule, consistency_rule
 from poset_sol.nn.poset_module import PosetModule
 from poset_sol.order import Poset
 
-Consistency = Literal["max", "conditional", "none"]
+Consistency = Rule
 _RAREST = 1e-6
 
 
@@ -20,7 +18,7 @@ class Head(PosetModule):
         in_features: Width of the encoder's output.
         poset: The labels; a general label lies below the specific ones that imply it.
         consistency: How probabilities are kept from rising above a parent's: by the ``max`` over
-            descendants, by a ``conditional`` model, or not at all.
+            descendants, the ``min`` over ancestors, a ``conditional`` model, or not at all.
         class_weighting: The loss of a label with frequency ``f`` is multiplied, where it is true,
             by ``max(1, (1 - f) / f) ** class_weighting``: 0 is no weighting, 1 balances it.
 

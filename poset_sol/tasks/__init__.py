@@ -2,6 +2,7 @@
 
 from poset_sol.tasks.checkpoint import load_model
 from poset_sol.tasks.classification import ClassificationTask
+from poset_sol.tasks.hierarchy import HierarchyTask
 from poset_sol.tasks.homology import HomologyTask
 from poset_sol.tasks.label_set import LabelSetTask
 from poset_sol.tasks.multi_label import MultiLabelTask
@@ -12,6 +13,7 @@ from poset_sol.tasks.task import Task
 
 __all__ = [
     "ClassificationTask",
+    "HierarchyTask",
     "HomologyTask",
     "LabelSetTask",
     "MultiLabelTask",

@@ -11,7 +11,7 @@ import poset_sol as ps
 from poset_sol.heads.consistency import consistency_rule
 from tests import oracles
 
-RULES = ["max", "conditional"]
+RULES = ["max", "min", "conditional"]
 
 
 def build(order):
@@ -51,6 +51,15 @@ def test_the_maximum_and_its_loss_are_the_dense_ones(order):
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), logits) for y in (actual, expected)))
 
 
+@given(oracles.orders)
+def test_the_minimum_is_the_dense_one_and_leaves_the_loss_alone(order):
+    poset, leq = build(order)
+    rule, logits = consistency_rule("min", poset), torch.randn(6, len(poset))
+    p, target = logits.sigmoid(), torch.ones_like(logits)
+    assert torch.equal(rule(logits), p[:, :, None].where(leq, 1).amin(1))
+    torch.testing.assert_close(rule.loss(logits, target), -p.log())
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_conditional_loss_is_a_distribution_whose_marginals_are_the_scores(seed):
     poset, leq = build(oracles.random_order(seed, 7, 0.4))
@@ -75,6 +84,6 @@ def test_losses_stay_finite_in_half_precision_and_weigh_positives(name):
 
 def test_bad_arguments():
     with pytest.raises(ValueError, match="must be one of"):
-        consistency_rule("min", ps.chain(3))
+        consistency_rule("mean", ps.chain(3))
     with pytest.raises(ValueError, match=r"\[..., 3\], got \[2, 4\]"):
         consistency_rule("max", ps.chain(3))(torch.ones(2, 4))

@@ -1,0 +1,25 @@
+# The baseline: the network of hierarchy.yaml with one independent output a label. It ignores the
+# order, so a child may score above its parent, and it keeps the weights that validate best.
+seed_everything: 0
+patience: null
+trainer:
+  default_root_dir: runs/table/flat
+  max_epochs: 60
+  max_steps: 20000
+  check_val_every_n_epoch: 10
+data:
+  class_path: poset_sol.datamodules.TableDataModule
+  init_args:
+    batch_size: 256
+model:
+  class_path: poset_sol.tasks.MultiLabelTask
+  init_args:
+    encoder:
+      class_path: poset_sol.encoders.NoisyMLP
+    head:
+      class_path: poset_sol.heads.FlatHead
+      init_args:
+        consistency: none
+    lr: 0.006
+    weight_decay: 0.5
+    schedule: cosine
