@@ -6,15 +6,15 @@ trainer:
   max_epochs: 4
   gradient_clip_val: 1.0
 data:
-  class_path: poset_sol.datamodules.mallows.MallowsDataModule
+  class_path: poset_sol.datamodules.MallowsDataModule
   init_args:
     num_items: 4
     dispersion: 0.6
-    fit_dispersion: [0.6, 0.95] # Easier elections teach nothing: any rule gets them right.
+    fit_dispersion: [0.5, 0.95] # Easier elections teach little: any rule gets them right.
 model:
-  class_path: poset_sol.tasks.ranking.RankingTask
+  class_path: poset_sol.tasks.RankingTask
   init_args:
     encoder:
-      class_path: poset_sol.encoders.votes.ConsensusNetwork
-    lr: 0.02
+      class_path: poset_sol.encoders.ConsensusNetwork
+    lr: 0.01
     schedule: cosine

@@ -23,7 +23,7 @@ Dispersion = float | tuple[float, float]
 # What is not given has the first value, or less where its elections would pass the second in cells.
 _DEFAULTS = {
     "batch_size": (64, 1 << 20),
-    "train_elections": (6400, 1 << 25),
+    "train_elections": (6400, 1 << 26),
     "val_elections": (2000, 1 << 23),
     "test_elections": (10_000, 1 << 26),
 }

@@ -44,8 +44,8 @@ class Votes(Inputs):
             loose = sum(n for ballot, n in election.ballots.items() if len(ballot) < self.num_items)
             if loose:
                 logger.info(
-                    "%s: %d of %d ballots have ties or unranked items. Each is shared equally among "
-                    "the rankings that agree with it, with unranked items last.",
+                    "%s: %d of %d ballots have ties or unranked items. Each is shared equally "
+                    "among the rankings that agree with it, with unranked items last.",
                     *(file, loose, election.voters),
                 )
             yield file.name, election

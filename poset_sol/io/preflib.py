@@ -164,7 +164,7 @@ def _read_current(draft: _Draft, lines: Lines) -> None:
     for number, line in lines:
         if ballot := _BALLOT.fullmatch(line):
             draft.add_ballot(number, *ballot.groups())
-        elif (header := _FIELD.fullmatch(line)) and (line[0] == "#" or not draft.rows):
+        elif (header := _FIELD.fullmatch(line)) and (line[0] == "#" or not _is_list(header[3])):
             _read_field(draft, number, *header.groups())
         elif line[0] == "#" or line.startswith("sep="):
             continue
@@ -174,6 +174,10 @@ def _read_current(draft: _Draft, lines: Lines) -> None:
             logger.warning("%s, line %d: skipped as a title", draft.path, number)
             continue
         started = True
+
+
+def _is_list(text: str) -> bool:
+    return "," in text and bool(_ORDER.fullmatch(text))
 
 
 def _read_field(draft: _Draft, line: int, key: str, item: str | None, value: str) -> None:

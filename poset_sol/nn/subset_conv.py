@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from poset_sol.nn.lattice_conv import JoinConv, MeetConv
 from poset_sol.nn.pooling import Pool, Unpool
+from poset_sol.nn.poset_module import PosetModule
 from poset_sol.order import Poset, permutations
 from poset_sol.order.families import Permutations
 from poset_sol.pooling import Clusters, drop_items
@@ -18,7 +19,7 @@ from poset_sol.rankings.numbering import all_rankings, ranking_numbers
 MAX_SUBSET = 5
 
 
-class SubsetConv(nn.Module):
+class SubsetConv(PosetModule):
     r"""``MeetConv`` + ``JoinConv`` on the rankings of each subset of items, in every numbering.
 
     The signal is summed onto the rankings of each ``subset_size`` items. There the two convolutions
@@ -67,7 +68,8 @@ class SubsetConv(nn.Module):
         impulses = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
         impulses = impulses[..., None].expand(-1, -1, self.channels)
         responses = (self.meet(impulses) + self.join(impulses)) / 2
-        return self.symmetrize(responses.flatten(0, 1)).view(impulses.shape).permute(2, 1, 0)
+        kernel = self.symmetrize(responses.flatten(0, 1)).view(impulses.shape)
+        return kernel.permute(2, 1, 0).contiguous()
 
     def forward(self, x: Tensor) -> Tensor:
         size = self.poset.num_nodes

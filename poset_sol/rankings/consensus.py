@@ -8,9 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from poset_sol.order.poset import read_only
 from poset_sol.rankings.mallows import raw_dispersion
-from poset_sol.rankings.numbering import all_rankings, items_of
+from poset_sol.rankings.numbering import all_rankings, items_of, pair_signs
 
 _EM_CELLS = 1 << 18  # Of a chunk of fits, which then stays in cache.
 
@@ -24,15 +23,14 @@ def kemeny(counts: np.ndarray) -> np.ndarray:
         >>> kemeny(np.array([[2, 0, 0, 1, 0, 0]], "f")).tolist()
         [[5.0, -1.0, 3.0, 1.0, -3.0, -5.0]]
     """
-    signs = _pair_signs(items_of(counts.shape[-1]))
+    signs = pair_signs(items_of(counts.shape[-1]))
     return counts @ signs.T @ signs
 
 
 def borda(counts: np.ndarray) -> np.ndarray:
     """Scores that are highest for the rankings that sort the items by their mean place."""
-    places = _places(items_of(counts.shape[-1]))
-    centred = (places.mean(0) - places).astype(counts.dtype)
-    return counts @ centred @ centred.T
+    places = _centred_places(items_of(counts.shape[-1]))
+    return counts @ places @ places.T
 
 
 def mixture_em(
@@ -106,16 +104,10 @@ def _fit(votes: np.ndarray, references: np.ndarray, steps: int) -> np.ndarray:
 
 def _distances(rankings: np.ndarray, num_items: int) -> np.ndarray:
     """The Kendall distances from some rankings to all."""
-    signs = _pair_signs(num_items)
+    signs = pair_signs(num_items)
     return len(signs) / 2 - (signs.T[rankings] / 2) @ signs
 
 
-def _places(num_items: int) -> np.ndarray:
-    return all_rankings(num_items).argsort(1).astype(np.int8)
-
-
 @cache
-def _pair_signs(num_items: int) -> np.ndarray:
-    """``[pairs, rankings]``: 1 where the pair stands in its own order, and else -1."""
-    places, (first, second) = _places(num_items).T, np.triu_indices(num_items, 1)
-    return read_only(np.sign(places[second] - places[first]).astype(np.float32))
+def _centred_places(num_items: int) -> np.ndarray:
+    return (all_rankings(num_items).argsort(1) - (num_items - 1) / 2).astype(np.float32)

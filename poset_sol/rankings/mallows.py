@@ -53,7 +53,7 @@ def sample_votes(
 def _draw(
     references: np.ndarray, totals: np.ndarray, rng: np.random.Generator, votes: np.ndarray
 ) -> None:
-    """Fill each place with the reference's ``j``-th unused item, which adds ``j`` to the distance."""
+    """Give each place the reference's ``j``-th unused item, which adds ``j`` to the distance."""
     _, components, n = references.shape
     for election in range(len(votes)):
         for voter in range(votes.shape[1]):

@@ -46,6 +46,14 @@ def ranking_numbers(rankings: np.ndarray) -> np.ndarray:
     return numbers
 
 
+@cache
+def pair_signs(num_items: int) -> np.ndarray:
+    """``[pairs of items, rankings]``: 1 where the lower-numbered item is ahead, and else -1."""
+    places = np.ascontiguousarray(all_rankings(num_items).argsort(1).T, np.int8)
+    first, second = np.triu_indices(num_items, 1)
+    return read_only(np.sign(places[second] - places[first]).astype(np.float32))
+
+
 def items_of(num_rankings: int) -> int:
     """The ``n`` whose factorial is ``num_rankings``."""
     for num_items in range(2, MAX_ITEMS + 1):

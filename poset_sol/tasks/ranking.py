@@ -12,7 +12,6 @@ from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_
 from poset_sol.datamodules.labelled import Batch
 from poset_sol.datamodules.schema import Schema
 from poset_sol.datamodules.votes import Votes
-from poset_sol.encoders.votes import ConsensusNetwork
 from poset_sol.heads.head import Head
 from poset_sol.io.consensus import HEADER, best_rankings, consensus_rows
 from poset_sol.io.text import create_text
@@ -33,7 +32,8 @@ class RankingTask(Task):
 
     Args:
         schema: The rankings, and the kind of election.
-        encoder: The class, or a partial of it, that maps ``[batch, rankings, 1]`` to the same shape.
+        encoder: The class, or a partial of it, from ``[batch, rankings, 1]`` counts to logits.
+            If it gives several channels, each is trained and the last is the answer.
         loss: With ``softmax``, a score is the probability that a voter's reference is that ranking.
             With ``binary``, the thesis's cross-entropy, it is the probability of being a reference.
         head: A multi-label head on the logits, such as the powerset head. Its own loss is used.
@@ -48,7 +48,7 @@ class RankingTask(Task):
     def __init__(
         self,
         schema: Schema,
-        encoder: Callable[[Poset], nn.Module] = ConsensusNetwork,
+        encoder: Callable[[Poset], nn.Module],
         loss: Literal["softmax", "binary"] = "softmax",
         head: Callable[[int, Poset], Head] | None = None,
         lr: float = 1e-2,
@@ -60,7 +60,10 @@ class RankingTask(Task):
             raise ValueError(f"RankingTask reads votes, but the data holds {schema.inputs}")
         if loss not in ("softmax", "binary"):
             raise ValueError(f"loss must be softmax or binary, got {loss!r}")
-        super().__init__(schema, encoder, lr, weight_decay, schedule, freeze_encoder)  # type: ignore[arg-type]
+        spec = describe(encoder, nn.Module, positional=1)
+        if spec["init_args"].get("references", 0) is None:
+            spec["init_args"]["references"] = round(float(schema.frequencies.sum()))
+        super().__init__(schema, spec, lr, weight_decay, schedule, freeze_encoder)  # type: ignore[arg-type]
         self.settings["loss"] = loss
         self.settings["head"] = None if head is None else describe(head, Head, positional=2)
         self.head = None
@@ -75,22 +78,24 @@ class RankingTask(Task):
         return scores if self._logarithms else scores.exp()
 
     def _logits(self, inputs: Tensor) -> Tensor:
-        logits = self.encoder(inputs).squeeze(-1)
+        """``[estimates, batch, rankings]``."""
+        logits = self.encoder(inputs).movedim(-1, 0)
         logits = logits if self.head is None else self.head(logits)
         return logits.to(torch.promote_types(logits.dtype, torch.float32))
 
     def _log_probabilities(self, logits: Tensor) -> Tensor:
+        last = logits[-1]
         if self.head is not None:
-            return self.head.probabilities(logits).log()
-        return logits.log_softmax(-1) if self.settings["loss"] == "softmax" else logsigmoid(logits)
+            return self.head.probabilities(last).log()
+        return last.log_softmax(-1) if self.settings["loss"] == "softmax" else logsigmoid(last)
 
     def logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits = self._logits(batch.inputs)
-        if self.head is not None:
-            return logits, self.head.loss(logits, batch.target.to(logits.dtype))
-        if self.settings["loss"] == "binary":
-            return logits, binary_cross_entropy_with_logits(logits, batch.target.to(logits.dtype))
-        return logits, -logits.log_softmax(-1)[batch.target].mean()
+        if self.head is None and self.settings["loss"] == "softmax":
+            rows, references = batch.target.nonzero(as_tuple=True)
+            return logits, -logits.log_softmax(-1)[:, rows, references].mean()
+        loss = binary_cross_entropy_with_logits if self.head is None else self.head.loss
+        return logits, loss(logits, batch.target.to(logits.dtype).expand_as(logits))
 
     def outputs(self, logits: Tensor, batch: Batch) -> Tensor:
         return self._log_probabilities(logits).exp()
