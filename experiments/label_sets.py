@@ -8,7 +8,6 @@ Unknown flags go to every fit.
 """
 
 import argparse
-import json
 from itertools import product
 from pathlib import Path
 
@@ -16,14 +15,11 @@ import numpy as np
 import torch
 import yaml
 
-from experiments.thesis_runs import table
-from poset_sol.cli import main as poset_sol
+from experiments.runs import CONFIGS, QUIET, claim, fit, kept, score, spread, table
 from poset_sol.datamodules import TableDataModule
 from poset_sol.io.text import create_text
 from poset_sol.tasks import load_model
 
-CONFIG = Path(__file__).parents[1] / "configs" / "table" / "label_set.yaml"
-QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "devices": 1}
 # Each head's task, class and further arguments of the task.
 HEADS = {
     "flat": ("MultiLabelTask", "FlatHead", {}),
@@ -34,8 +30,8 @@ FLAT_THRESHOLD = 0.45  # The best of 0.3, 0.4, 0.45 and 0.5 in cross-validation 
 
 
 def settings(root: Path, name: str, head: str, seed: int, split: str) -> dict:
-    config = yaml.safe_load(CONFIG.read_text()) | {"seed_everything": seed}
-    config["trainer"] |= QUIET
+    config = yaml.safe_load((CONFIGS / "table" / "label_set.yaml").read_text())
+    config["seed_everything"] = seed
     data, model = config["data"]["init_args"], config["model"]["init_args"]
     for part in ["train", "test"] if split == "test" else ["train"]:
         if not (files := sorted(root.glob(f"{name}-{part}.arff*"))):
@@ -51,26 +47,14 @@ def settings(root: Path, name: str, head: str, seed: int, split: str) -> dict:
 
 
 def run(folder: Path, config: dict, extra: list[str]) -> dict[str, float]:
-    """Fit and score once. A folder that has its scores is only read."""
-    recipe, scores = folder / "recipe.yaml", folder / "scores.json"
-    text = f"# Further flags: {extra}\n{yaml.safe_dump(config)}"
-    if recipe.exists() and recipe.read_text() != text:
-        raise SystemExit(f"{folder} was made with other settings; use another --output")
-    if not scores.exists():
-        with create_text(recipe) as file:
-            file.write(text)
-        flags = [f"--config={recipe}", f"--trainer.default_root_dir={folder}", *extra]
-        if not (folder / "best.ckpt").exists():
-            poset_sol(["fit", *flags, "--ckpt_path=last"])
-        poset_sol(["test", *flags])
-        metrics = json.loads((folder / "metrics.json").read_text())
-        results = {key: metrics[f"test/{key}"] for key in ("subset_accuracy", "map")}
-        if "test/subset_accuracy_at_half" in metrics:
-            results["at_half"] = metrics["test/subset_accuracy_at_half"]
-            results["subset_accuracy"] = thresholded(folder)
-        with create_text(scores) as file:
-            json.dump(results, file)
-    return json.loads(scores.read_text())
+    claim(folder, [config, extra])
+    with create_text(folder / "recipe.yaml") as file:
+        yaml.safe_dump(config, file)
+    fit(folder, [f"--config={folder / 'recipe.yaml'}", *QUIET, "--trainer.logger=false", *extra])
+    results = {key.removeprefix("test/"): value for key, value in score(folder).items()}
+    if "subset_accuracy_at_half" in results:
+        results["subset_accuracy"] = kept(folder / "thresholded.json", lambda: thresholded(folder))
+    return results
 
 
 @torch.no_grad()
@@ -85,11 +69,7 @@ def thresholded(folder: Path) -> float:
 
 def cells(values: np.ndarray, sign: str = "") -> list[str]:
     """From ``[data sets, seeds]`` to each data set's mean and deviation, and their mean's."""
-    rows = 100 * np.vstack([values, values.mean(0)])
-    return [
-        f"{row.mean():{sign}.1f}" + (f" ± {row.std(ddof=1):.1f}" if len(row) > 1 else "")
-        for row in rows
-    ]
+    return [spread(row, f"{sign}.1f") for row in 100 * np.vstack([values, values.mean(0)])]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -115,12 +95,12 @@ def main(arguments: list[str] | None = None) -> None:
     for key, title in ("subset_accuracy", "Subset accuracy"), ("map", "mAP"):
         rows = [[head, *cells(grid(head, key))] for head in args.heads]
         if "flat" in args.heads and key == "subset_accuracy":
-            rows.append(["flat, cut at 0.5", *cells(grid("flat", "at_half"))])
+            rows.append(["flat, cut at 0.5", *cells(grid("flat", "subset_accuracy_at_half"))])
         if {"flat", "label_set"} <= set(args.heads):
             gain = grid("label_set", key) - grid("flat", key)
             rows.append(["label_set less flat", *cells(gain, "+")])
         caption = f"{title} on {split}, in percent: mean and standard deviation over seeds."
-        sections.append(table(caption, ["Head", *args.names, "Mean"], rows))
+        sections += [caption, table(["Head", *args.names, "Mean"], rows)]
     with create_text(args.output / split / "tables.md") as file:
         file.write("\n\n".join(sections) + "\n")
     print("\n\n".join(sections))

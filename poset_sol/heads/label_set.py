@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, pad
 
-from poset_sol.heads.set_family import IMPOSSIBLE
+from poset_sol.heads.set_family import IMPOSSIBLE, highest
 from poset_sol.heads.set_halves import Halves
 from poset_sol.heads.set_head import SetHead, log_sum
 from poset_sol.nn import MeetConv
@@ -127,10 +127,8 @@ class LabelSetHead(SetHead):
     def _evidence(self, rows: Tensor, sets: Tensor, plain: Tensor) -> tuple[Tensor, Tensor]:
         if self.readout is not None:
             return super()._evidence(rows, sets, plain)
-        offsets, (numbers, found) = (
-            self.family.possible(self._offsets(rows)),
-            self.family.find(sets),
-        )
+        offsets = self.family.possible(self._offsets(rows))
+        numbers, found = self.family.find(sets)
         own = (plain + offsets.index_select(0, numbers)).where(found, IMPOSSIBLE)
         if (halves := self._split(rows)) is None:
             return own, log_sum(self._plain(rows) + offsets)
@@ -159,8 +157,9 @@ class LabelSetHead(SetHead):
             return super()._top(rows, k)
         offsets = self._offsets(rows)
         if not self.family.complete:
-            offsets = -logsigmoid(-offsets)
+            offsets = -logsigmoid(-offsets)  # Adds the plain model's own weight of 1.
         if (halves := self._split(rows)) is not None:
-            return halves.top(rows, offsets, k)
+            cells = 4 * k * len(halves.low)
+            return self._in_chunks(lambda chunk: halves.top(chunk, offsets, k), rows, cells)
         offsets = self.family.possible(offsets)
-        return self._best(lambda chunk: self._plain(chunk) + offsets, rows, k)
+        return self._in_chunks(lambda chunk: highest(self._plain(chunk) + offsets, k), rows)

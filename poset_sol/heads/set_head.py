@@ -71,7 +71,7 @@ class SetHead(Head):
     def log_prob(self, logits: Tensor, target: Tensor, known: Tensor | None = None) -> Tensor:
         """``[...]``: the log-probability of each target, summed over the cells not ``known``.
 
-        One term is only bounded: beside the family, a false label under an unknown parent is free.
+        The sum is exact, except that the plain model skips a false label under an unknown parent.
         """
         if target.shape != logits.shape:
             raise ValueError(
@@ -172,18 +172,16 @@ class SetHead(Head):
                 return logits
             return self.family.possible(_log_add(logits, self._plain(chunk)))
 
-        return self._best(weights, rows, k)
-
-    def _best(
-        self, weights: Callable[[Tensor], Tensor], rows: Tensor, k: int
-    ) -> tuple[Tensor, Tensor]:
         return self._in_chunks(lambda chunk: highest(weights(chunk), k), rows)
 
-    def _in_chunks(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> Any:
-        """So that prediction takes bounded memory, whatever the batch."""
+    def _in_chunks(
+        self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, cells: int = 0
+    ) -> Any:
+        """Bounds prediction's memory. A row takes ``cells`` values: by default, one a set."""
         if torch.compiler.is_compiling():  # A loop would fix the batch's size.
             return function(rows)
-        parts = [function(chunk) for chunk in rows.split(_CHUNK_CELLS // len(self.family))]
+        size = max(1, _CHUNK_CELLS // (cells or len(self.family)))
+        parts = [function(chunk) for chunk in rows.split(size)]
         return tuple(torch.cat(column) for column in zip(*parts, strict=True))
 
     def _plain(self, rows: Tensor) -> Tensor:

@@ -19,8 +19,9 @@ def test_the_heads_share_a_recipe_and_validation_needs_no_test_file(tmp_path):
     models = [read_checkpoint(f / "best.ckpt")["poset_sol"]["model"]["init_args"] for f in folders]
     assert len({model["head"]["class_path"] for model in models}) == 3
     assert len({str([model[key] for key in ("encoder", "lr")]) for model in models}) == 1
-    flat, ours = (json.loads((f / "scores.json").read_text()) for f in folders[:2])
-    gain = 100 * (ours["subset_accuracy"] - flat["subset_accuracy"])
+    flat = json.loads((folders[0] / "thresholded.json").read_text())
+    ours = json.loads((folders[1] / "metrics.json").read_text())["test/subset_accuracy"]
+    gain = 100 * (ours - flat)
     assert f"less flat | {gain:+.1f} |" in (tmp_path / "val" / "tables.md").read_text()
     with pytest.raises(SystemExit, match="other settings"):
         label_sets.main([*given, "--model.lr=1"])
