@@ -136,6 +136,7 @@ class _Elections(LabelledSet):
     samples: Any
 
     def __init__(self, electorate: _Electorate, count: int, seed: list[int]) -> None:
+        votes: Any
         votes, self.references = electorate.draw(count, seed)
         self.electorate, self.seed, parts = electorate, seed, electorate.num_references
         cells = np.ones(count * parts, bool), self.references.ravel(), np.arange(count + 1) * parts

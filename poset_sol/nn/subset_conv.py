@@ -103,7 +103,7 @@ def _stages(num_items: int, size: int) -> list[Clusters]:
     Subsets share the stages before them, so the work is a few passes over the rankings, not one a
     subset. In each stage the nodes are numbered by ranking, then by subset.
     """
-    subsets, stages = list(combinations(range(num_items), size)), []
+    subsets, stages = list(combinations(range(num_items), size)), list[Clusters]()
     for length in range(size + 1, num_items + 1):
         rankings = permutations(length)
         images = [drop_items(rankings, [place]).pairs[1] for place in range(length)]

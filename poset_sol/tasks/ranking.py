@@ -1,9 +1,10 @@
 """The task whose target is the reference rankings of an election: one, or several."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -127,11 +128,17 @@ class RankingTask(Task):
                 best = best_rankings(election.items, row, count, floor)
                 file.write(consensus_rows(name, best))
                 shown = "".join(f"\n  {score:.4f}  {label}" for label, score in best[:_PRINTED])
-                print(f"{name}, {election.voters:,} voters:{shown}")
+                _print(f"{name}, {election.voters:,} voters:{shown}")
 
         with create_text(path) as file:
             file.write(HEADER)
             yield write
+
+
+def _print(text: str) -> None:
+    """A name that the terminal cannot show must not cost the user the file."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 class _Recovery(Scores):
@@ -140,7 +147,7 @@ class _Recovery(Scores):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sums = nn.ModuleDict({name: total() for name in ("accuracy", "recall", "bce")})
+        self.sums: Any = nn.ModuleDict({name: total() for name in ("accuracy", "recall", "bce")})
         self.samples = total()
 
     def update(self, outputs: Tensor, batch: Batch) -> None:

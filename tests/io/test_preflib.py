@@ -31,6 +31,7 @@ FORMS = {
     "clean": TEXT,
     "BOM and CRLF": "\ufeff" + TEXT.replace("\n", "\r\n"),
     "empty rows and spaces": TEXT.replace("\n", "  \n\n,,,\n "),
+    "no-break spaces": TEXT.replace("E ", "E\xa0").replace(": ", ":\xa0"),
     "lower case": TEXT.lower(),
     "title": "Office drinks, 2024\n" + TEXT,
     "comments": TEXT + "# counted twice: yes\n",

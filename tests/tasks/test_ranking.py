@@ -49,8 +49,13 @@ def test_it_learns_its_way_from_chance_to_kemeny(flags, best):
     assert accuracy == pytest.approx(exact.mean().item(), abs=0.01)
     untrained = RankingTask(data.schema, ConsensusNetwork)(batch.inputs)
     assert recovery(untrained, batch.target)[0].mean().item() == pytest.approx(1 / 24)
-    confidence = load_model(best).predict(batch.inputs[..., 0].numpy()).amax(1).mean()
-    assert confidence.item() == pytest.approx(accuracy, abs=0.05)
+
+
+def test_its_confidence_matches_its_accuracy_on_elections_like_those_of_training(best):
+    batch = MallowsDataModule(dispersion=(0.5, 0.95)).sets["test"][range(4000)]
+    confidence, picks = load_model(best).predict(batch.inputs[..., 0].numpy()).max(1)
+    right = batch.target.gather(1, picks[:, None]).float().mean().item()
+    assert confidence.mean().item() == pytest.approx(right, abs=0.07)
 
 
 def test_predict_names_the_same_rankings_for_any_numbering_or_number_of_voters(
