@@ -17,7 +17,7 @@ from poset_sol.graph import Graph
 from poset_sol.nn import LocallyConnected, SpectralConv
 
 LOCAL = [(128, 1, 4), (32, 4, 4), (32, 16, 16), (5, 3, 7)]  # Batch, in and out channels.
-SPECTRAL = [(128, 1, 8), (32, 16, 16)]
+SPECTRAL = [(32, 1, 8), (16, 4, 4)]
 MAX_DENSE = 2**26  # Weights of a masked layer, which holds several copies of them.
 
 
@@ -34,12 +34,13 @@ class PaddedGather(nn.Module):
 
     def __init__(self, layer: LocallyConnected) -> None:
         super().__init__()
-        source, target = layer.edge_index
+        target, order = layer.edge_index[1].sort()
+        source = layer.edge_index[0, order]
         slot = torch.arange(len(target)).to(target) - torch.searchsorted(target, target)
         shape = layer.out_nodes, int(slot.max()) + 1
         self.index = source.new_zeros(shape).index_put((target, slot), source).flatten()
         weight = layer.weight.new_zeros(*shape, *layer.weight.shape[1:])
-        weight = weight.index_put((target, slot), layer.weight.detach())
+        weight = weight.index_put((target, slot), layer.weight.detach()[order])
         self.weight, self.bias = nn.Parameter(weight.flatten(1, 2)), layer.bias
 
     def forward(self, x: Tensor) -> Tensor:

@@ -9,30 +9,24 @@ It resumes where it was stopped. Unknown flags go to every fit, so --trainer.max
 import argparse
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import yaml
 
-from experiments.thesis_runs import table
-from poset_sol.cli import main as poset_sol
-from poset_sol.datamodules import PosetDataModule
+from experiments.runs import CONFIGS, QUIET, claim, fit, kept, score, spread, table
+from poset_sol.datamodules import PosetDataModule, SampledMNISTDataModule, SphereMNISTDataModule
 from poset_sol.io.text import create_text
-from poset_sol.tasks.checkpoint import read_checkpoint
-from poset_sol.tasks.specs import build
-
-CONFIGS = Path(__file__).parents[1] / "configs" / "mnist"
-QUIET = ["--trainer.logger=false", "--trainer.enable_progress_bar=false"]
-QUIET += ["--trainer.enable_model_summary=false"]
+from poset_sol.tasks import load_model
 
 
 class Row(NamedTuple):
     title: str
     config: str
-    published: dict[str, float] = {}  # noqa: RUF012
+    published: tuple[float, ...] = ()  # Error in percent; on the sphere mild, then uniform.
     flags: tuple[str, ...] = ()
 
 
@@ -43,27 +37,23 @@ def encoder(**arguments: Any) -> tuple[str, ...]:
 def schedule(epochs: int, share: float = 1.0) -> tuple[str, ...]:
     """The rate falls to zero, so the last weights are the ones to keep, and a glance validates."""
     flags = {"max_epochs": epochs, "limit_train_batches": share, "limit_val_batches": 4}
-    flags |= {"check_val_every_n_epoch": epochs, "num_sanity_val_steps": 0}
+    flags |= {"check_val_every_n_epoch": epochs}
     return tuple(f"--trainer.{key}={value}" for key, value in flags.items())
 
 
 def local(published: float, title: str, **shape: Any) -> Row:
-    return Row(
-        title, "locally_connected", {"pixels": published}, PLAIN + encoder(centres=[], **shape)
-    )
+    return Row(title, "locally_connected", (published,), PLAIN + encoder(centres=[], **shape))
 
 
-def spectral(published: float, filters: int, coefficients: int | None) -> Row:
+def spectral(published: float | None, filters: int, coefficients: int | None, *more: str) -> Row:
     shape = encoder(channels=[filters], centres=[], hidden=[], frequencies=300)
-    flags = (*PLAIN, *shape, *encoder(coefficients=coefficients), "--model.lr=0.01")
+    flags = (*PLAIN, *shape, *encoder(coefficients=coefficients), "--model.lr=0.01", *more)
     title = f"SP{400 * filters}, d = 300, q = {coefficients or 'n'}"
-    return Row(title, "smooth_spectral", {"pixels": published}, flags)
+    return Row(title, "smooth_spectral", (published,) if published else (), flags)
 
 
 def sphere(title: str, config: str, published: tuple[float, ...], *flags: str) -> Row:
-    return Row(
-        title, f"sphere_{config}", dict(zip(("mild", "uniform"), published, strict=False)), flags
-    )
+    return Row(title, f"sphere_{config}", published, flags)
 
 
 NEAREST = "Nearest neighbour"
@@ -72,16 +62,17 @@ PIXELS = {
     "local": Row("`locally_connected.yaml`, with jitter", "locally_connected"),
     "spectral": Row("`smooth_spectral.yaml`, with jitter", "smooth_spectral"),
     "dense": Row("`fully_connected.yaml`, with jitter", "fully_connected"),
-    "nearest": Row(NEAREST, "fully_connected", {"pixels": 4.11}),
-    "fc": Row("FC800-FC50", "fully_connected", {"pixels": 1.8}, PLAIN),
+    "nearest": Row(NEAREST, "fully_connected", (4.11,)),
+    "fc": Row("FC800-FC50", "fully_connected", (1.8,), PLAIN),
     "lrf1600": local(1.8, "LRF1600-MP800", channels=[4], clusters=[200]),
     "lrf3200": local(1.3, "LRF3200-MP800-LRF800-MP400", channels=[8, 8], clusters=[100, 50]),
     "sp1600": spectral(2.6, 4, None),
     "sp1600_smooth": spectral(2.3, 4, 32),
     "sp4800": spectral(1.8, 12, 20),
-    "chebyshev": Row("ChebConv4800, K = 20", "chebyshev", {}, PLAIN),
-    "local_plain": Row("`locally_connected.yaml`, no jitter", "locally_connected", {}, PLAIN),
-    "spectral_plain": Row("`smooth_spectral.yaml`, no jitter", "smooth_spectral", {}, PLAIN),
+    "sp4800_short": spectral(None, 12, 20, *SHORT),
+    "chebyshev": Row("ChebConv4800, K = 20", "chebyshev", (), SHORT),
+    "local_plain": Row("`locally_connected.yaml`, no jitter", "locally_connected", (), PLAIN),
+    "spectral_plain": Row("`smooth_spectral.yaml`, no jitter", "smooth_spectral", (), PLAIN),
 }
 LRF = encoder(channels=[4], centres=[1155], clusters=[500], hidden=[300])
 LRF_DEEP = encoder(channels=[4, 2], centres=[1155, 250], clusters=[500, 125], hidden=[])
@@ -125,41 +116,20 @@ def nearest_neighbour_error(data: PosetDataModule) -> float:
     return float(np.mean(labels[best * 2048 + rows[best, range(len(best))]] != truth))
 
 
-def run(folder: Path, row: Row, flags: list[str]) -> None:
-    """Fit and test a row, unless that is done, and leave ``result.json``."""
-    config, saved = CONFIGS / f"{row.config}.yaml", folder / "settings.json"
-    settings = {"config": yaml.safe_load(config.read_text()), "flags": flags}
-    if (folder / "last.ckpt").exists() or (folder / "result.json").exists():
-        if json.loads(saved.read_text()) != settings:
-            raise SystemExit(f"{folder} was made with other settings; use another --output")
-    else:
-        _write(saved, settings)
-    if (folder / "result.json").exists():
-        return
-    print(f"Running {folder}", flush=True)
-    if row.title == NEAREST:
-        spec = settings["config"]["data"]
-        given = (flag.removeprefix("--data.").split("=", 1) for flag in flags if "--data." in flag)
-        arguments = spec["init_args"] | {key: yaml.safe_load(value) for key, value in given}
-        data = build(spec | {"init_args": arguments}, PosetDataModule)
-        return _write(folder / "result.json", {"error": nearest_neighbour_error(data)})
-    command = [f"--config={config}", *QUIET, *flags, f"--trainer.default_root_dir={folder}"]
-    if not (folder / "config.yaml").exists():  # The last thing that a fit writes.
-        resume = [f"--ckpt_path={last}" for last in folder.glob("last.ckpt")]
-        poset_sol(["fit", *command, *resume])
-    poset_sol(["test", *command])
-    scores, last = json.loads((folder / "metrics.json").read_text()), folder / "last.ckpt"
-    checkpoint, trained = (
-        read_checkpoint(last),
-        yaml.safe_load((folder / "config.yaml").read_text()),
-    )
-    moments = checkpoint["optimizer_states"][0]["state"].values()
-    result = {
-        "error": 1 - scores["test/accuracy"],
-        "weights": sum(moment["exp_avg"].numel() for moment in moments),
-        "epochs": _epochs(trained["trainer"]),
-    }
-    _write(folder / "result.json", result)
+def run(folder: Path, row: Row, flags: list[str]) -> dict[str, Any]:
+    """Fit and test a row."""
+    config = CONFIGS / "mnist" / f"{row.config}.yaml"
+    claim(folder, {"config": yaml.safe_load(config.read_text()), "flags": flags})
+
+    def result() -> dict[str, Any]:
+        best = fit(folder, [f"--config={config}", *QUIET, "--trainer.logger=false", *flags])
+        return {
+            "error": 1 - score(folder)["test/accuracy"],
+            "weights": sum(weight.numel() for weight in load_model(best).parameters()),
+            "epochs": _epochs(yaml.safe_load((folder / "config.yaml").read_text())["trainer"]),
+        }
+
+    return kept(folder / "result.json", result)
 
 
 def tables(output: Path) -> Iterator[str]:
@@ -169,13 +139,14 @@ def tables(output: Path) -> Iterator[str]:
         for name, row in rows.items():
             paths = sorted((output / part / name).glob("seed*/result.json"))
             results = [json.loads(path.read_text()) for path in paths]
-            errors, first = [100 * result["error"] for result in results], [*results, {}][0]
-            error = f"{fmean(errors):.2f}" if errors else "not run"
-            error += f" ± {stdev(errors):.2f} ({len(errors)} seeds)" if len(errors) > 1 else ""
+            error = spread((100 * result["error"] for result in results), ".2f")
+            error += f" ({len(results)} seeds)" if len(results) > 1 else ""
+            first = results[0] if results else {}
             weights = f"{first['weights']:,}" if "weights" in first else ""
-            published = str(row.published.get(part, ""))
+            published = str(row.published[part == "uniform"]) if row.published else ""
             lines.append([row.title, weights, first.get("epochs", ""), error, published])
-        yield table(f"**{title}**", ["Model", "Weights", "Epochs", "Error %", "Published"], lines)
+        yield f"**{title}**"
+        yield table(["Model", "Weights", "Epochs", "Error %", "Published"], lines)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -192,9 +163,13 @@ def main(arguments: list[str] | None = None) -> None:
         data = [f"--data.root={args.root}"] + [f"--data.rotations={part}"] * (part != "pixels")
         for name in filter(PARTS[part].__contains__, args.rows):
             row = PARTS[part][name]
-            for seed in [0] if row.title == NEAREST else args.seeds:
+            folder = args.output / part / name
+            if row.title == NEAREST:
+                kept(folder / "seed0" / "result.json", partial(_nearest, args.root, part))
+                continue
+            for seed in args.seeds:
                 flags = [*data, *row.flags, f"--seed_everything={seed}", *extra]
-                run(args.output / part / name / f"seed{seed}", row, flags)
+                run(folder / f"seed{seed}", row, flags)
     text = "\n\n".join(tables(args.output)) + "\n"
     with create_text(args.output / "tables.md") as file:
         file.write(text)
@@ -208,9 +183,13 @@ def _epochs(trainer: dict[str, Any]) -> str:
     return f"{trainer['max_epochs'] * (limit or 1):g}"
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
-    with create_text(path) as file:
-        json.dump(content, file, indent=2)
+def _nearest(root: Path, part: str) -> dict[str, float]:
+    kind = (
+        SampledMNISTDataModule
+        if part == "pixels"
+        else partial(SphereMNISTDataModule, rotations=part)
+    )
+    return {"error": nearest_neighbour_error(kind(root))}
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 from scipy.fft import dct
 from scipy.ndimage import gaussian_filter
 
@@ -64,16 +65,18 @@ def clusters(graph: Graph, image: np.ndarray) -> Figure:
     sphere = SpherePoints(4096, 16, 0)
     points = sphere.positions()
     for axes, rotations in zip(row[4:], ("mild", "uniform"), strict=True):
-        view = random_views(1, rotations, np.random.RandomState(4))
-        front, signal = points[:, 2] > 0, sphere.project(image[None], view)[0]
-        axes.scatter(*points[front, :2].T, c=signal[front], s=4, lw=0, cmap="Reds", vmin=-30)
+        views = random_views(50, rotations, np.random.RandomState(0))
+        signal = sphere.project(image[None], views[views[:, 2, 2] > 0.8][:1])[0]  # One that shows.
+        shown = (points[:, 2] > 0) & (signal > 0)
+        axes.add_patch(Circle((0, 0), 1, color="0.93", zorder=0))
+        axes.scatter(*points[shown, :2].T, c=signal[shown], s=4, lw=0, cmap="Reds")
         axes.invert_yaxis()
         axes.set_title(f"Sphere, {rotations}", size=8)
     return figure
 
 
 def eigenvectors(graph: Graph) -> Figure:
-    numbers = [1, 2, 3, 5, 9, 20]
+    numbers = [1, 2, 3, 5, 12, 20]
     figure, (sampled, stationary, cosine) = panels(3, len(numbers))
     # Oblong, since a square's eigenvalues come in pairs, whose vectors mix.
     noise = np.random.default_rng(0).standard_normal((20_000, 13, 17))

@@ -43,13 +43,13 @@ class _MNISTDataModule(PosetDataModule):
             raise ValueError(f"val_share must lie in [0, 1), got {val_share}")
         self.root, self.download, self.val_share = Path(root).expanduser(), download, val_share
 
-    def signals(self, images: np.ndarray, file: Path, part: int) -> np.ndarray:
-        """The values at the nodes, for the training (0) or the test (1) images in ``file``."""
+    def signals(self, images: np.ndarray, files: list[Path], part: int) -> np.ndarray:
+        """The values at the nodes, for the training (0) or the test (1) images in ``files``."""
         return self.inputs.project(images)
 
     def load(self) -> tuple[Schema, dict[str, LabelledSet]]:
         files = [self._find(name) for name in SHA256]
-        (signals, labels, rows), test = (self._read(*files[2 * i : 2 * i + 2], i) for i in (0, 1))
+        (signals, labels, rows), test = self._read(files[:2], 0), self._read(files[2:], 1)
         order = np.random.RandomState(self.inputs.seed).permutation(len(rows))
         held = order < round(self.val_share * len(rows))
         sets = {
@@ -76,14 +76,15 @@ class _MNISTDataModule(PosetDataModule):
             )
         return fetch(f"{URL}{name}.gz", self.root / f"{name}.gz", sha256=SHA256[name])
 
-    def _read(self, pictures: Path, answers: Path, part: int) -> tuple[np.ndarray, ...]:
+    def _read(self, files: list[Path], part: int) -> tuple[np.ndarray, ...]:
+        pictures, answers = files
         images, labels = read_idx(pictures), read_idx(answers)
         if images.shape[1:] != (SIDE, SIDE):
             raise ValueError(f"{pictures}: expected 28 x 28 images, got {list(images.shape)}")
         if labels.shape != images.shape[:1] or labels.max() > 9:
             raise ValueError(f"{answers}: expected one digit for each of {len(images):,} images")
         rows = np.flatnonzero(labels < self.classes)
-        return self.signals(images[rows], pictures, part), labels[rows], rows
+        return self.signals(images[rows], files, part), labels[rows], rows
 
     def _set(self, signals: Any, labels: np.ndarray, rows: np.ndarray) -> LabelledSet:
         target = sparse.csr_array(labels[:, None] == np.arange(self.classes))
@@ -168,12 +169,11 @@ class SphereMNISTDataModule(_MNISTDataModule):
             raise ValueError(f"rotations must be mild or uniform, got {rotations!r}")
         self.inputs, self.rotations = SpherePoints(points, neighbours, seed), rotations
 
-    def signals(self, images: np.ndarray, file: Path, part: int) -> np.ndarray:
+    def signals(self, images: np.ndarray, files: list[Path], part: int) -> np.ndarray:
         seed = self.inputs.seed
 
         def build() -> dict[str, Any]:
             views = random_views(len(images), self.rotations, np.random.RandomState([seed, part]))
             return {"signals": torch.from_numpy(self.inputs.project(images, views))}
 
-        files = [file, self._find(list(SHA256)[2 * part + 1])]
         return cached(build, files, (self.rotations, self.inputs.nodes, seed))["signals"].numpy()

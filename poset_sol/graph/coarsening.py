@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,10 @@ def multiscale(
     graph: GraphLike, epsilons: Sequence[float] = (), *, clusters: Sequence[int] = ()
 ) -> list[Coarsening]:
     """:func:`coarsen` repeatedly, with one of ``epsilons`` or of ``clusters`` for each scale."""
-    if epsilons and clusters:
+    if len(epsilons) and len(clusters):
         raise ValueError("Give either epsilons or numbers of clusters.")
     scales: list[Coarsening] = []
-    for epsilon, count in [(e, None) for e in epsilons] or [(None, c) for c in clusters]:
+    for epsilon, count in zip_longest(epsilons, clusters):
         scales.append(coarsen(scales[-1].graph if scales else graph, epsilon, clusters=count))
     return scales
 

@@ -8,6 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
+from poset_sol.graph.weighted import band_places
+
 Pairs = tuple[np.ndarray, np.ndarray]
 
 # A dense solver is the faster one up to this many nodes, or this many nodes for each vector.
@@ -58,7 +60,7 @@ def _connected(matrix: sparse.csr_array, null: np.ndarray, count: int) -> Pairs:
 def _sparse(matrix: sparse.csr_array, null: np.ndarray, count: int) -> np.ndarray:
     """Lanczos converges fast on well-connected graphs, and the others factorise cheaply."""
     size = len(null)
-    place = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    place = band_places(matrix)
     rows, columns = matrix.tocoo().coords
     bandwidth, cycles = np.abs(place[rows] - place[columns]).max(), (matrix.nnz - 3 * size) // 2
     if cycles > _FEW_CYCLES and bandwidth > _PLANAR_WIDTHS * size**0.5:

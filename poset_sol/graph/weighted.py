@@ -144,6 +144,13 @@ def as_graph(graph: GraphLike) -> Graph:
     return Graph(Graph.from_edges(data.edge_index, weights, data.num_nodes).weights, data.pos)
 
 
+def band_places(matrix: sparse.csr_array) -> np.ndarray:
+    """Each node's place in an order that keeps neighbours close: reverse Cuthill-McKee."""
+    from scipy.sparse import csgraph  # Only here: it is slow to import.
+
+    return np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+
+
 def as_array(values: Any) -> np.ndarray:
     """Numbers from a list, an array or a tensor on any device."""
     return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from poset_sol.graph import GraphLike, as_graph
+from poset_sol.graph.weighted import band_places
 from poset_sol.nn.graph_bound import GraphBound, check_channels
 from poset_sol.nn.sparse_map import sparse_map
 from poset_sol.transform.program import as_batch
@@ -50,11 +52,15 @@ class LocallyConnected(GraphBound):
         check_channels(in_channels, out_channels)
         graph = as_graph(graph)
         edges = graph.neighbourhoods(threshold, centres)
-        super().__init__(graph, graph.select(centres), edges)
+        nodes = graph.select(centres)
+        super().__init__(graph, nodes, edges)
+        # With neighbours near each other in the list, their values are still in the cache.
+        place = band_places(graph.weights)[nodes]
+        edges = torch.from_numpy(edges.numpy()[:, np.argsort(place[edges.numpy()[1]], stable=True)])
         self.in_channels, self.out_channels = in_channels, out_channels
         self.weight = nn.Parameter(torch.empty(edges.shape[1], in_channels, out_channels))
         self.bias = nn.Parameter(torch.empty(self.out_nodes, out_channels)) if bias else None
-        self.register_buffer("edge_index", edges.to(self.weight.device))
+        self.register_buffer("edge_index", edges.contiguous().to(self.weight.device))
         self.reset_parameters()
 
     @torch.no_grad()

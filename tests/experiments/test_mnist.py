@@ -42,7 +42,7 @@ def test_rows_are_run_once_and_then_tabled_and_drawn(tmp_path, monkeypatch):
     command = [*given, f"--output={tmp_path}", "--tables=pixels", "--trainer.max_epochs=1"]
     command += ["--rows", "nearest", *mnist_figures.FILTERS]
     mnist.main(command)
-    monkeypatch.setattr(mnist, "poset_sol", None)
+    monkeypatch.setattr(mnist, "fit", None)
     mnist.main(command)
     text = (tmp_path / "tables.md").read_text("utf-8")
     assert "| Nearest neighbour |  |  | 0.00 | 4.11 |" in text

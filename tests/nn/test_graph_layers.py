@@ -24,7 +24,9 @@ def edges():
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("shape", [(1, 1, 1), (16, 8, 4), (37, 3, 6), (0, 2, 2), (70, 17, 19)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (16, 8, 4), (37, 3, 6), (0, 2, 2), (70, 17, 19), (70, 3, 1), (9, 1, 3)]
+)
 def test_the_kernels_are_the_dense_map_with_its_gradients(shape, dtype):
     (batch, inputs, outputs), (source, target) = shape, edges()
     x = torch.randn(inputs, 13, batch, dtype=dtype).permute(2, 1, 0).requires_grad_()
