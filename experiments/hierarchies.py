@@ -22,7 +22,7 @@ from experiments.runs import CONFIGS, QUIET, claim, fit, kept, score, spread, ta
 from poset_sol.datamodules import TableDataModule
 from poset_sol.io.text import create_text
 from poset_sol.metrics import AUPRC
-from poset_sol.tasks import HierarchyTask, load_model
+from poset_sol.tasks import TableTask, load_model
 
 # From the README of Giunchiglia and Lukasiewicz's C-HMCNN.
 PUBLISHED = {
@@ -69,7 +69,7 @@ def rescored(folder: Path) -> dict[str, float]:
             changed["head"]["init_args"]["consistency"] = "none"
         if not vote:
             changed["vote"] = 0
-        variant = HierarchyTask(model.schema, **changed).eval()
+        variant = TableTask(model.schema, **changed).eval()
         variant.load_state_dict(model.state_dict())
         metric = AUPRC(exclude=model.schema.unscored)
         for batch in batches:

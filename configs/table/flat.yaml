@@ -1,5 +1,5 @@
-# The baseline: the network of hierarchy.yaml with one independent output a label. It ignores the
-# order, so a child may score above its parent, and it keeps the weights that validate best.
+# The baseline: the network of hierarchy.yaml with an output for every label, and no vote. The order
+# only caps each score by its ancestors. It keeps the weights that validate best.
 seed_everything: 0
 patience: null
 trainer:
@@ -12,14 +12,16 @@ data:
   init_args:
     batch_size: 256
 model:
-  class_path: poset_sol.tasks.MultiLabelTask
+  class_path: poset_sol.tasks.TableTask
   init_args:
     encoder:
       class_path: poset_sol.encoders.NoisyMLP
     head:
       class_path: poset_sol.heads.FlatHead
       init_args:
-        consistency: none
+        consistency: min
     lr: 0.006
-    weight_decay: 0.5
+    weight_decay: 2.0
     schedule: cosine
+    vote: 0
+    min_rows: 0

@@ -13,7 +13,7 @@ data:
     train_on_val: true
     batch_size: 256
 model:
-  class_path: poset_sol.tasks.HierarchyTask
+  class_path: poset_sol.tasks.TableTask
   init_args:
     encoder:
       class_path: poset_sol.encoders.NoisyMLP
@@ -22,5 +22,5 @@ model:
       init_args:
         consistency: min
     lr: 0.006
-    weight_decay: 0.5
+    weight_decay: 2.0
     schedule: cosine

@@ -36,7 +36,7 @@ class NoisyMLP(nn.Module):
         self,
         in_features: int,
         hidden: Sequence[int] = (512, 256),
-        dropout: float = 0.5,
+        dropout: float = 0.45,
         noise: float = 0.6,
     ) -> None:
         super().__init__()
@@ -57,6 +57,13 @@ class NoisyMLP(nn.Module):
         """The factor of each input. Their mean square is 1."""
         shares = (_GATE_RATE * self.relevance).log_softmax(0)
         return (shares / 2).exp() * len(shares) ** 0.5
+
+    def scale_noise(self, factor: float) -> None:
+        """Multiply the inputs' noise and each layer's dropout by ``factor``."""
+        self.noise *= factor
+        for layer in self.layers:
+            if isinstance(layer, nn.Dropout):
+                layer.p *= factor
 
     def gated(self, vectors: Tensor) -> Tensor:
         """The inputs as the first layer sees them, without noise."""

@@ -20,11 +20,11 @@ def test_the_rescored_network_is_the_flat_baseline_and_nothing_runs_twice(tmp_pa
     flags = [f"--root={tmp_path}", f"--output={tmp_path}", "--trainer.max_epochs=2"]
     flags += ["--sets", "eisen_FUN", "--seeds", "3", "--variants", "recipe", "flat"]
     hierarchies.main(flags)
-    [ours], [neither], [flat] = (
+    [ours], [unvoted], [flat] = (
         hierarchies.results(tmp_path, "eisen_FUN", variant).values()
-        for variant in ("recipe", "neither", "flat")
+        for variant in ("recipe", "no vote", "flat")
     )
-    assert abs(neither - flat) < 1e-6
+    assert abs(unvoted - flat) < 1e-6
     row = f"| eisen_FUN | 0.306 | {ours:.4f} | {ours - 0.306:+.4f} | 1 | 0 |"
     assert row in (tmp_path / "tables.md").read_text()
 

@@ -1,4 +1,4 @@
-"""The task for a table with a hierarchy: a network, its neighbours' vote, and the order."""
+"""The task for tables: a network, its neighbours' vote, and the order."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,26 +10,31 @@ from torch import Tensor, nn
 
 from poset_sol.datamodules.labelled import Batch, LabelledSet
 from poset_sol.datamodules.schema import Schema
+from poset_sol.encoders import NoisyMLP
 from poset_sol.heads import FlatHead, Head
 from poset_sol.heads.consistency import MinOverAncestors
 from poset_sol.nn.neighbour_vote import Metric, NeighbourVote
 from poset_sol.order import Poset
 from poset_sol.tasks.multi_label import MultiLabelTask
-from poset_sol.tasks.optimizer import Schedule
+from poset_sol.tasks.optimizer import Schedule, adamw
 from poset_sol.tasks.output import OutputOptions
 from poset_sol.transform import min_below
 
 _ALWAYS_LEARNED = 512
+_FEW_ROWS = 2048
 _MAX_VOTERS, _MAX_VOTER_CELLS = 50_000, 1 << 23
 _THRESHOLD_ROWS, _BLOCK = 2048, 256
 
 
-class HierarchyTask(MultiLabelTask):
+class TableTask(MultiLabelTask):
     """A network on vectors, blended with a vote of the nearest training rows.
 
+    Regularisation is stated for up to 2,048 training rows. With ``k`` times as many, the weight
+    decay is divided by ``k``, and a ``NoisyMLP``'s noise and dropout by its fourth root.
+
     The checkpoint holds the voting rows with their labels: at most 50,000, and 32 MB of features.
-    They are compared after the encoder's ``gated`` method, if it has one. A fit that does not
-    validate takes the threshold at which it predicts as many labels as its training rows have.
+    They are compared after a ``NoisyMLP``'s gates. A fit that does not validate takes the
+    threshold at which it predicts as many labels as its training rows have.
 
     Args:
         schema: The data's labels and inputs.
@@ -67,12 +72,15 @@ class HierarchyTask(MultiLabelTask):
         if not 0 <= vote <= 1:
             raise ValueError(f"vote must be between 0 and 1, got {vote}")
         if not isinstance(schema.inputs.domain, int) or schema.training_size is None:
-            raise ValueError("HierarchyTask reads the rows of a table; use MultiLabelTask")
+            raise ValueError("TableTask reads the rows of a table; use MultiLabelTask")
         common = (schema.frequencies * schema.training_size).round() >= min_rows
         count = max(int(common.sum()), _ALWAYS_LEARNED)
         super().__init__(schema, encoder, head, lr, weight_decay, schedule, freeze_encoder, count)
         del self.settings["max_labels"]
         self.settings |= {"vote": float(vote), "neighbours": neighbours, "min_rows": min_rows}
+        self._scarcity = min(_FEW_ROWS / schema.training_size, 1)
+        if isinstance(self.encoder, NoisyMLP):
+            self.encoder.scale_noise(self._scarcity**0.25)
         self.vote = NeighbourVote(schema.inputs.domain, len(schema.poset), neighbours)
         ordered = self.head.consistency != "none"
         self.rule = MinOverAncestors(schema.poset) if ordered else None
@@ -100,7 +108,11 @@ class HierarchyTask(MultiLabelTask):
 
     @property
     def _metric(self) -> Metric:
-        return getattr(self.encoder, "gated", None)
+        return self.encoder.gated if isinstance(self.encoder, NoisyMLP) else None
+
+    def configure_optimizers(self) -> Any:
+        decay = self.settings["weight_decay"] * self._scarcity
+        return adamw(self, self.settings["lr"], decay, self.settings["schedule"])
 
     def for_prediction(self, options: OutputOptions) -> MultiLabelTask:
         if options.network_only:
@@ -152,7 +164,7 @@ class HierarchyTask(MultiLabelTask):
     def _training_set(self) -> LabelledSet:
         sets = getattr(self.trainer.datamodule, "sets", None)  # type: ignore[attr-defined]
         if sets is None:
-            raise ValueError("HierarchyTask takes its voters from a PosetDataModule; give fit one")
+            raise ValueError("TableTask takes its voters from a PosetDataModule; give fit one")
         return sets["train"]
 
 
