@@ -6,22 +6,17 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from scipy import sparse
 
-from poset_sol.datamodules.label_columns import without_prefix
+from poset_sol.datamodules.label_copies import LabelCopies, is_label_heading
 from poset_sol.io.rows import ID
-from poset_sol.io.table import Table, fold, heading, listed
-from poset_sol.io.taxonomy import path_parts, path_separator
-from poset_sol.order import Poset
+from poset_sol.io.table import Table, heading, listed
 
 logger = logging.getLogger(__name__)
 
 _IDS = "ids?|identifier|[ug]uid|(sample|row|record|instance)id"
-_NAMES = rf"{ID.headings}|name|key|index|idx|row|no\.?|nr\.?|#|file(name)?|unnamed:0|indexlevel0"
+_ROWS = r"index|idx|row|no\.?|nr\.?|#|unnamed:0|indexlevel0"
+_NAMES = rf"(?!targets?$)({ID.headings}|name|key|sku|file(name)?|{_ROWS})"
 _CODE = re.compile(r"(?i:(^|[\W_])(ids?|[ug]uid))$|[a-z]I[Dd]$")
-_OF_LABELS = re.compile(
-    r"label|target|class|categor|tag|level|parent|leaf|path|taxon|^y\W?\d*$", re.IGNORECASE
-)
 _FEW = 32  # Distinct values that may be categories, whatever the number of rows.
 
 
@@ -35,9 +30,10 @@ def find_id(table: Table, wanted: str | None, taken: Collection[str] = ()) -> st
         if re.fullmatch(_IDS, heading(name)) and 10 * len(table.levels(name)[0]) > len(table):
             return name
     named = [name for name in free if _is_id_like(name)]
+    named.sort(key=lambda name: bool(re.fullmatch(_ROWS, heading(name))))  # A row's number last.
     for name in [
         *named,
-        *(name for name in table.names[:1] if name in free and not _OF_LABELS.search(name)),
+        *(name for name in table.names[:1] if name in free and not is_label_heading(name)),
     ]:
         words = len(table.parse(name)[1])
         if name not in named and not words == len(table) > _FEW:
@@ -74,7 +70,7 @@ def sort_columns(
     table: Table,
     candidates: Sequence[str],
     categorical: Collection[str],
-    labels: tuple[Poset, sparse.csr_array] | None,
+    copies: LabelCopies | None,
 ) -> tuple[list[str], list[str]]:
     """The columns of numbers and those of categories.
 
@@ -82,24 +78,23 @@ def sort_columns(
         table: The training file.
         candidates: Its columns that are neither ids nor labels.
         categorical: Those that are categories, whatever they hold.
-        labels: The labels and the table's targets. With them, columns are left out that give the
-            labels away, that number the rows, or that are free text.
+        copies: Knows the labels. With it, columns are left out that give them away, that number
+            the rows, or that are free text or empty.
     """
     kinds, left_out = {}, defaultdict(list)
-    giveaway = _Giveaway(*labels) if labels else None
     for name in candidates:
-        if name.startswith("Unnamed: ") and table.columns[name].null_count == len(table):
+        empty = table.columns[name].null_count == len(table)
+        if empty and name.startswith("Unnamed: "):
             continue  # A spreadsheet's margin.
-        forced = name in categorical or name in table.nominal
-        if giveaway and table.is_list(name):
-            left_out["lists of unequal lengths"].append(name)
+        if copies and (empty or table.is_list(name)):
+            left_out["empty" if empty else "lists of unequal lengths"].append(name)
             continue
-        is_number = not forced and _is_number(table, name)
-        if giveaway and giveaway.is_in(table, name, is_number):
+        is_number = not (name in categorical or name in table.nominal) and _is_number(table, name)
+        if copies and copies.is_in(table, name, is_number):
             left_out["the labels again"].append(name)
-        elif giveaway and is_number and _is_counter(table, name):
+        elif copies and is_number and _is_counter(table, name):
             left_out["ids or row numbers"].append(name)
-        elif giveaway and not (is_number or name in categorical) and _is_text(table, name):
+        elif copies and not (is_number or name in categorical) and _is_text(table, name):
             left_out["ids, dates or free text"].append(name)
         else:
             kinds[name] = is_number
@@ -136,16 +131,18 @@ def _is_number(table: Table, name: str) -> bool:
 
 
 def _is_counter(table: Table, name: str) -> bool:
-    """Whether a column holds distinct whole numbers that ascend, crowd or are headed like ids."""
+    """Whether a column holds distinct whole numbers that step evenly, crowd or are like ids."""
     values, _ = table.parse(name)
     opening = values[:_FEW]
     if (opening != np.rint(opening)).any() or len(set(opening.tolist())) < len(opening):
         return False
+    count, steps = len(values), np.diff(np.sort(values))
+    if not (steps > 0).all():
+        return False
     # Measurements this crowded would have some two equal, but for a chance of 1 in 20,000.
-    count, span = len(values), np.ptp(values) + 1
+    span = steps.sum() + 1
     crowded = count**2 > 20 * span or count == span >= 8
-    ascending = count > _FEW and bool((np.diff(values) > 0).all())
-    return (crowded or ascending or _is_id_like(name)) and len(np.unique(values)) == count
+    return crowded or (count > _FEW and steps.min() == steps.max()) or _is_id_like(name)
 
 
 def _is_text(table: Table, name: str) -> bool:
@@ -153,42 +150,3 @@ def _is_text(table: Table, name: str) -> bool:
     cells, codes = table.levels(name)
     counts = np.bincount(codes)[[bool(cell) for cell in cells]]
     return 2 * (counts == 1).sum() > counts.sum() and len(counts) > 2
-
-
-class _Giveaway:
-    """Tells the columns that restate the labels.
-
-    That a column predicts them perfectly is not enough: its name or its cells must also say so.
-    """
-
-    def __init__(self, poset: Poset, target: sparse.csr_array) -> None:
-        self.target, separator = target, path_separator(poset.elements)
-        self.nodes = defaultdict(list)
-        for node, label in enumerate(poset.elements):
-            for name in {label, path_parts(label, separator)[-1]}:
-                self.nodes[fold(name)].append(node)
-        self.sets = target @ np.random.default_rng(0).integers(1 << 40, size=len(poset))
-
-    def is_in(self, table: Table, name: str, is_number: bool) -> bool:
-        named = self.nodes.get(fold(name)) or self.nodes.get(fold(without_prefix(name)))
-        if is_number and not (named or _OF_LABELS.search(name)):
-            return False
-        cells, codes = table.levels(name)
-        if len(cells) < 2:
-            return False
-        if named or _OF_LABELS.search(name):
-            sets = len(np.unique(self.sets))
-            same_for_a_set = len(np.unique(np.stack([self.sets, codes]), axis=1).T) == sets
-            if same_for_a_set and 2 * sets <= len(codes):
-                return True
-        # A single letter or digit is too often a label's name by chance.
-        meant = [self.nodes.get(fold(cell), []) if len(cell) > 1 else [] for cell in cells]
-        if is_number or not all(
-            nodes or not cell for cell, nodes in zip(cells, meant, strict=True)
-        ):
-            return False
-        rows = np.flatnonzero(np.array(list(map(bool, cells)))[codes])[:1000]
-        truth = self.target[rows].tolil().rows
-        return all(
-            set(true) & set(meant[codes[row]]) for row, true in zip(rows, truth, strict=True)
-        )

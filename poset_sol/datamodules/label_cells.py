@@ -1,22 +1,18 @@
 """The labels that each row lists: in one cell, as indicator columns, or as levels of a path."""
 
-import ast
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from poset_sol.io.arff import QUOTED
+from poset_sol.datamodules.label_separators import IsLabel, separated, split_cell
 from poset_sol.io.numbers import MISSING, trimmed
 from poset_sol.io.table import Table
 
-IsLabel = Callable[[str], object]
 _TRUE, _FALSE, _BLANK, _UNKNOWN, _MINUS, _OTHER = range(6)
 _INDICATORS = {
     **dict.fromkeys(MISSING, _UNKNOWN),
@@ -24,6 +20,7 @@ _INDICATORS = {
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], _FALSE),
     **{"": _BLANK, "-": _BLANK, "-1": _MINUS, "-1.0": _MINUS},
 }
+_LEVEL = re.compile(r"(level|lvl|tier|depth|\bl)[\W_]*\d", re.IGNORECASE)
 _UNLABELLED = ("?", "n/a", "#n/a", "nan", "null", "<na>")
 
 
@@ -53,7 +50,7 @@ def read_label_cells(
     separator: str | None = None,
     is_label: IsLabel | None = None,
 ) -> LabelCells:
-    """Read one column of lists, or several columns of indicators, or of a path's levels.
+    """Read one column of lists, or several of indicators, of a path's levels or of a label each.
 
     Args:
         table: The rows.
@@ -65,34 +62,69 @@ def read_label_cells(
         return _from_lists(table.columns[columns[0]])
     if len(columns) == 1:
         cells, codes = table.levels(columns[0])
-        separator = separator or ("@" if table.hierarchy else _separator(cells, is_label))
-        if is_label and separator and not any(separator in cell for cell in cells):
-            other = _separator(cells, is_label)  # This file may be written unlike the first.
-            parts = [p.strip() for c in cells if other and other in c for p in _split(c, other)]
-            if parts and 2 * sum(bool(is_label(part)) for part in parts) >= len(parts):
-                separator = other
+        given = separator or ("@" if table.hierarchy else None)
+        cells, separator = separated(cells, given, is_label)
         if separator and not any(cell[0] in "[{(" for cell in cells if cell):
             lists = pc.split_pattern(pa.array(cells, pa.large_string()), separator)
         else:
-            lists = [_split(cell, separator) for cell in cells]
+            lists = [split_cell(cell, separator) for cell in cells]
         return _from_lists(lists, codes)._replace(separator=separator)
     states = np.stack([_states(table, name) for name in columns])
-    others = (states == _OTHER).any(axis=1)
-    if not others.any():
+    if _OTHER not in states:
         return _from_indicators(table, columns, states)
+    places: dict[tuple[str, ...], int] = {}
     rows = zip(*map(table.text, columns), strict=True)
-    if list(columns) in table.groups.values() and np.all(table.numbers(columns[0]) % 1 == 0):
-        return _from_lists(list(rows))  # Lists of label numbers, all of one length.
-    fractional = pa.types.is_floating(table.columns[columns[0]].type)
-    if 2 * (states == _OTHER).sum() <= (states != _BLANK).sum() or fractional:
+    codes = np.array([places.setdefault(row, len(places)) for row in rows])
+    if list(columns) in table.groups.values() and np.all(table.parse(columns[0])[0] % 1 == 0):
+        return _from_lists(list(places), codes)  # Lists of label numbers, all of one length.
+    names = [[cell for cell in row if cell.lower() not in MISSING] for row in places]
+    form = _form(table, columns, states, names, is_label)
+    if form == "indicators":
         place, row = np.argwhere(states == _OTHER)[0]
         found = table.text(columns[place])[row][:40]
-        raise ValueError(f"{table.where(row)}: {columns[place]!r} must be 0 or 1, not {found!r}")
-    return _from_lists([[" > ".join(c for c in row if c.lower() not in MISSING)] for row in rows])
+        raise ValueError(
+            f"{table.where(row)}: {columns[place]!r} must be 0 or 1, not {found!r}; "
+            "if the columns are the levels of a path, head them level1, level2, ..."
+        )
+    if form == "levels":
+        for code, (first, *others) in enumerate(places):
+            if names[code] and not first:
+                where = table.where(int((codes == code).argmax()))
+                raise ValueError(f"{where}: {columns[0]!r} is empty; give every row its top level")
+            below = [cell for cell in others if cell.lower() not in MISSING]
+            names[code] = [" > ".join([first, *below]) if names[code] else first and "?"]
+    return _from_lists(names, codes)
 
 
 def is_indicator(table: Table, name: str) -> bool:
     return _OTHER not in _states(table, name)
+
+
+def _form(
+    table: Table,
+    columns: Sequence[str],
+    states: np.ndarray,
+    rows: list[list[str]],
+    is_label: IsLabel | None,
+) -> Literal["levels", "labels", "indicators"]:
+    """What several columns are that hold more than 0 and 1, from the names in each distinct row."""
+    if any(map(_LEVEL.search, columns)):
+        return "levels"
+    mostly_marks = (states == _OTHER).sum() <= np.isin(states, (_TRUE, _FALSE, _MINUS)).sum()
+    if mostly_marks or (table.parse(columns[0])[0] % 1 > 0).any():
+        return "indicators"
+    several = [row for row in rows if len(row) > 1]
+    if is_label:  # A short file may not show its form, but the labels that we know do.
+        paths = sum(bool(is_label(" > ".join(row))) for row in several)
+        lists = sum(all(map(is_label, row)) for row in several)
+        if paths or lists:
+            return "levels" if 2 * paths >= lists else "labels"
+    firsts, later = {row[0] for row in rows if row}, {name for row in rows for name in row[1:]}
+    if 2 * len(firsts & later) < len(later) or not later:
+        return "levels"
+    # The columns share their words: either labels, or marks such as "ja" and "nein".
+    repeats = sum(len(set(row)) < len(row) for row in several)
+    return "indicators" if 10 * repeats > len(several) else "labels"
 
 
 def _states(table: Table, name: str) -> np.ndarray:
@@ -107,16 +139,17 @@ def _states(table: Table, name: str) -> np.ndarray:
 
 
 def _from_indicators(table: Table, columns: Sequence[str], states: np.ndarray) -> LabelCells:
-    false, minus = (states == _FALSE).any(), states == _MINUS
-    if false and minus.any():
+    false, minus = states == _FALSE, states == _MINUS
+    if false.any() and minus.any():
         place, row = np.argwhere(minus)[0]
         raise ValueError(
             f"{table.where(row)}: {columns[place]!r} is -1, and other cells are 0; "
             "write 1 for true, 0 for false and ? for unknown"
         )
-    unknown = states == _UNKNOWN
-    if false or minus.any():  # Where only the true cells are marked, the blank ones are false.
-        unknown |= states == _BLANK
+    unknown, blank = states == _UNKNOWN, states == _BLANK
+    # Where only the true cells are marked, but for a stray "no", the blank ones are false.
+    if 10 * (false | minus).sum() > min(blank.sum(), (states == _TRUE).sum()):
+        unknown |= blank
     true, hidden = (sparse.csr_array(cells).T.tocsr() for cells in (states == _TRUE, unknown))
     return LabelCells(list(columns), true, hidden, unknown.all(axis=0), indicators=True)
 
@@ -139,66 +172,3 @@ def _from_lists(lists: Sequence[Sequence[str]], codes: np.ndarray | None = None)
     return LabelCells(
         [names[i] for i in kept], true, sparse.csr_array(true.shape, dtype=bool), unlabelled
     )
-
-
-def _separator(cells: list[str], is_label: IsLabel | None) -> str | None:
-    def is_list(cell: str) -> bool:
-        return not (_is_bracketed(cell) or (is_label and is_label(cell)))
-
-    for mark in ";|\n@,":
-        if any(mark in cell and is_list(cell) for cell in cells):
-            return (
-                None if mark == "," and _commas_are_in_names(list(filter(is_list, cells))) else mark
-            )
-    lists = [cell.split() for cell in cells if cell and ">" not in cell and is_list(cell)]
-    words = {word for words in lists for word in words}
-    if max(map(len, lists), default=0) < 2:
-        return None
-    if is_label:
-        return " " if all(map(is_label, words)) else None
-    # Names of several words seldom outnumber their words, but lists of labels do.
-    return " " if len(lists) > len(words) and len(set(map(len, lists))) > 1 else None
-
-
-def _commas_are_in_names(cells: list[str]) -> bool:
-    """Whether, as in ``Food, Drink > Tea``, the words about each comma occur only together."""
-    neighbours = defaultdict(set)
-    joints = set()
-    for cell in cells:
-        if "," in cell.replace(", ", ""):
-            return False
-        for step in re.split("[>/]", cell):
-            words = ["", *map(str.strip, step.split(",")), ""]
-            joints |= set(pairwise(words[1:-1]))
-            for left, right in pairwise(words):
-                neighbours[left, "after"].add(right)
-                neighbours[right, "before"].add(left)
-    together = all(
-        len(neighbours[a, "after"]) == len(neighbours[b, "before"]) == 1 for a, b in joints
-    )
-    return together and any(re.search(r"[>/&]|\w \w", cell) for cell in cells if "," in cell)
-
-
-def _split(cell: str, separator: str | None) -> list[str]:
-    if not _is_bracketed(cell):
-        return cell.split(separator) if separator else [cell]
-    inside = cell[1:-1].strip()
-    if inside[:1] in ("'", '"'):
-        return [_literal(text) for text in re.findall(QUOTED, inside)] or [cell]
-    return inside.split("," if "," in inside or not inside[:1].isdigit() else None)
-
-
-def _is_bracketed(cell: str) -> bool:
-    """Whether a cell is a list as JSON, Python or NumPy print it."""
-    ends = cell[:1] + cell[-1:]
-    return ends in ("[]", "{}") or cell == "()" or (ends == "()" and cell[1] in "'\"")
-
-
-def _literal(text: str) -> str:
-    if "\\" not in text:
-        return text[1:-1]
-    try:  # JSON writes a slash escaped, and a rare character as two halves.
-        value = ast.literal_eval(text.replace("\\/", "/"))
-        return value.encode("utf-16", "surrogatepass").decode("utf-16")
-    except (SyntaxError, ValueError):
-        return text[1:-1]

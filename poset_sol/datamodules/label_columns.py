@@ -53,6 +53,11 @@ def find_label_columns(
             raise ValueError(f"{table.path}: {listed(found)} may be the labels; set --data.labels")
         prefixed = [name for name in free if tier == 0 and _PREFIXED.fullmatch(name)]
         if len(prefixed) > 1 and all(is_indicator(table, name) for name in prefixed):
+            # Beside a target, class_1 and class_2 may well be a feature's categories.
+            rivals = [name for name in free if re.fullmatch("targets?|class", heading(name))]
+            if rivals and not heading(prefixed[0]).startswith("label"):
+                names = listed([*rivals, *prefixed])
+                raise ValueError(f"{table.path}: {names} may be the labels; set --data.labels")
             return prefixed
     raise ValueError(
         f"{table.path}: which columns hold the labels? Set --data.labels to their names, or to "

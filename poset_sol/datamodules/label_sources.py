@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from poset_sol.datamodules.label_cells import IsLabel, LabelCells, read_label_cells
+from poset_sol.datamodules.label_cells import LabelCells, read_label_cells
 from poset_sol.datamodules.label_columns import find_label_columns, mulan_file, prefix_pattern
 from poset_sol.datamodules.label_lookup import LabelLookup
+from poset_sol.datamodules.label_separators import IsLabel
 from poset_sol.io.table import Table
 from poset_sol.io.tables import read_table
 from poset_sol.io.taxonomy import Taxonomy, from_clus, read_mulan, read_taxonomy

@@ -82,10 +82,13 @@ class LabelledTables:
         names = [found.poset.elements[node] for node in kept]
         self.poset = seed or (found.poset if whole else found.poset.restrict(names))
         self.target, self._ignored = found.true[:, kept], found.unknown[:, kept]
+        if unknown := self._ignored[self._split >= 0].nnz:
+            logger.warning("%d label cells are blank or ?, and count as unknown.", unknown)
         self._missing = np.diff(found.true.indptr) - np.diff(self.target.indptr)
-        # A hierarchy's file is needed again only for names, and for labels that the model lacks.
+        # A hierarchy's file is needed again only for other names, or labels that the model lacks.
         if hierarchy and taxonomy:
-            hierarchy = None if whole and not taxonomy.names else str(Path(hierarchy).resolve())
+            exact = not taxonomy.names and all(n in self.poset for n in sources.cells[0].names)
+            hierarchy = None if whole and exact else str(Path(hierarchy).resolve())
         self.reading = {
             "labels": sources.labels,
             "hierarchy": hierarchy,
@@ -172,7 +175,7 @@ class LabelledTables:
         )
 
     def _given_splits(self, split: str) -> np.ndarray:
-        """Each row's split: its file's, unless a column of the training file says otherwise."""
+        """Each row's split: its file's, unless a column says otherwise. -1 leaves it out."""
         table = self.tables[split]
         for name in table.names:
             if re.fullmatch("split|(sub|data)?set|partition|fold", heading(name)):
@@ -184,8 +187,14 @@ class LabelledTables:
                     row = int((codes == parts.index(None)).argmax())
                     raise ValueError(f"{table.where(row)}: {name!r} is not train, val or test")
                 self.columns[split].append(name)
+                given = np.array([SPLITS.index(part) for part in parts if part])[codes]
                 if split == "train":
-                    return np.array([SPLITS.index(part) for part in parts if part])[codes]
+                    return given
+                # The file of all rows, given for one split: its training rows must not be scored.
+                train = self.tables.get("train")
+                if train and Path(train.path).samefile(table.path):
+                    return np.full(len(table), -1)
+                return np.where(given == SPLITS.index(split), given, -1)
         return np.full(len(table), SPLITS.index(split))
 
     def _learned(

@@ -1,5 +1,6 @@
 """Anyone's table of features and labels."""
 
+import logging
 from collections import Counter
 from dataclasses import replace
 from itertools import accumulate
@@ -11,6 +12,7 @@ import numpy as np
 from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.column_roles import find_id, read_ids, sort_columns
 from poset_sol.datamodules.label_columns import find_label_columns
+from poset_sol.datamodules.label_copies import LabelCopies
 from poset_sol.datamodules.labelled import LabelledSet
 from poset_sol.datamodules.labelled_tables import LabelledTables
 from poset_sol.datamodules.schema import Schema
@@ -20,7 +22,9 @@ from poset_sol.datamodules.table_inputs import (
     TableInputs,
     report_unseen,
 )
-from poset_sol.io.table import Table
+from poset_sol.io.table import Table, listed
+
+logger = logging.getLogger(__name__)
 
 
 class TableDataModule(PosetDataModule):
@@ -126,6 +130,12 @@ class TableDataModule(PosetDataModule):
             report_unseen(table.path, unseen)
         samples: Any = (np.concatenate(encoded) if encoded[1:] else encoded[0]).view(Encoded)
         sets = {split: data.labelled_set(own, ids, samples, inputs) for split, own in rows.items()}
+        if not saved:
+            logger.info(
+                "%d rows to fit, %d to validate and %d to test; %d features; %d labels: %s",
+                *(*map(len, sets.values()), len(inputs.columns), len(data.poset)),
+                listed(data.poset.elements),
+            )
         return data.schema(inputs, rows["train"], contents), sets
 
     def test_dataloader(self) -> Any:
@@ -145,9 +155,10 @@ class TableDataModule(PosetDataModule):
         table = data.tables["train"]
         unused = {key, *data.columns["train"], *_named(table, self.drop)}
         wanted = set(_named(table, self.features) or table.names) - unused
-        labels = None if self.features else (data.poset, data.target[: len(table)])
+        copies = LabelCopies(data.poset, data.target[: len(table)], data.columns["train"])
         candidates = [name for name in table.names if name in wanted]
-        return sort_columns(table, candidates, _named(table, self.categorical), labels)
+        categorical = _named(table, self.categorical)
+        return sort_columns(table, candidates, categorical, None if self.features else copies)
 
     def _fit(
         self,

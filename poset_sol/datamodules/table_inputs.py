@@ -73,7 +73,9 @@ class TableInputs(Inputs):
         """The ids of a new file: in the column that training had, or in one that looks like it."""
         if self.id == "none":
             return None
-        taken = {*table.require(self.columns), *table.labels}
+        labels = self.reading.get("labels")
+        own = map(table.find, labels if isinstance(labels, list) else ())
+        taken = {*table.require(self.columns), *table.labels, *filter(None, own)}
         return (self.id and table.find(self.id)) or find_id(table, None, taken)
 
     def encode(self, table: Table, unseen: Counter[str] | None = None) -> Encoded:
@@ -94,7 +96,8 @@ class TableInputs(Inputs):
         for place, (name, known) in enumerate(self.categories.items(), len(numbers)):
             cells, codes = category_levels(table, own[name])
             inputs = {cell: first + number for number, cell in enumerate(known)}
-            found = [inputs.get(cell, inputs.get(cell.swapcase(), -1)) for cell in cells]
+            resaved = {_resaved(cell): number for cell, number in inputs.items()}
+            found = [inputs.get(cell, resaved.get(_resaved(cell), -1)) for cell in cells]
             rows[:, place] = np.array(found)[codes]
             first += len(known)
             if unseen is not None:
@@ -158,6 +161,11 @@ def category_levels(table: Table, name: str) -> tuple[list[str], np.ndarray]:
     cells, codes = table.levels(name)
     plain = (re.sub(r"(?<=\d)\.0$", "", fold(cell)) for cell in cells)
     return ["" if cell in ("?", "nan") else cell for cell in plain], codes
+
+
+def _resaved(category: str) -> str:
+    """A category without what a spreadsheet may lose: a letter's case and a code's first zeros."""
+    return category.lstrip("0") or "0" if category.isdigit() else category.lower()
 
 
 def _array(values: Sequence[Any]) -> pa.Array:

@@ -10,7 +10,7 @@ from scipy import sparse
 from poset_sol.datamodules.label_cells import LabelCells
 from poset_sol.datamodules.label_columns import without_prefix
 from poset_sol.datamodules.label_lookup import LabelLookup, grow
-from poset_sol.io.table import Table
+from poset_sol.io.table import Table, fold
 from poset_sol.io.taxonomy import Taxonomy, path_parts, path_separator
 from poset_sol.order import Poset
 
@@ -68,9 +68,8 @@ def _grown(
         [_column_label(name, seed) if c.indicators else name for name in c.names] for c in cells
     ]
     paths = hierarchy != "none"
-    if hierarchy is None and cells[0].indicators:  # A lone "R&B/Soul" is one name.
-        separator = path_separator(names[0])
-        paths = max(Counter(path_parts(name, separator)[0] for name in names[0]).values()) > 1
+    if hierarchy is None:
+        paths = _are_paths(seed.elements if seed else names[0], cells[0].indicators)
     if cells[0].indicators and not paths and not seed and all(own == names[0] for own in names):
         return Poset(names[0], []), [[[node] for node in range(len(names[0]))]] * len(cells)
     labels = []
@@ -80,6 +79,17 @@ def _grown(
         raise ValueError(f"{first.path}: no row has a label")
     poset, elements = grow(dict.fromkeys(labels), paths, seed)
     return poset, [[[elements[name]] for name in own] for own in names]
+
+
+def _are_paths(names: Sequence[str], indicators: bool) -> bool:
+    """False if only a few names have a slash, as ``R&B/Soul``, and those start like no other."""
+    separator = path_separator(names)
+    paths = {tuple(map(fold, path_parts(name, separator))) for name in names}
+    starts = Counter(path[0] for path in paths)
+    if len(starts) < len(paths):
+        return True
+    deep = sum(len(path) > 1 for path in paths)
+    return not indicators and (separator != "/" or not 0 < 2 * deep < len(paths))
 
 
 def _column_label(name: str, seed: Poset | None) -> str:

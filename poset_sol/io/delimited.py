@@ -140,7 +140,7 @@ def _header(path: str | Path, rows: list[tuple[int, list[str]]]) -> int:
             if below[0].startswith("#") or not any(re.match(r"[-+]?\d", cell) for cell in below):
                 continue  # The header follows this comment.
         # One that is a cell short is kept, so that the row below it is refused.
-        if 2 * filled > len(used) and (len(cells) > max(used, default=0) or filled > 2):
+        if 2 * filled > len(used) and len(cells) + (filled > 2) > max(used, default=0):
             if titles := [cells for _, cells in rows[:position] if cells[0][:1] != "#"]:
                 logger.warning("%s: skipped as a title: %s", path, " ".join(titles[0])[:60].strip())
             return position

@@ -15,8 +15,8 @@ from poset_sol.io.text import open_text
 from poset_sol.order import Poset
 
 _SUFFIX = "(ids?|names?|labels?|codes?|nodes?|terms?|class|category)?"
-_PARENT = f"(parents?|broader|lower|super|superclass|source|from|hypernym|isa){_SUFFIX}"
-_CHILD = f"(child|children|narrower|upper|sub|target|to|hyponym){_SUFFIX}"
+_PARENT = f"(parents?|broader|general|lower|super|superclass|source|src|from|hypernym|isa){_SUFFIX}"
+_CHILD = f"(child|children|narrower|specific|upper|sub|target|dst|to|hyponym){_SUFFIX}"
 _NODE = f"(label|node|term|class|category|concept|taxon|tag|id|code|name){_SUFFIX}"
 _NAME = "(display|label|category)?(name|title)|description|label"
 _PATH = "(full|label|category)?(paths?|labels?|category|categories|taxonomy|class)"
@@ -32,7 +32,7 @@ class Taxonomy(NamedTuple):
 
 
 def read_taxonomy(path: str | Path) -> Taxonomy:
-    """Read OBO, Mulan's XML, a table of parents and children or of levels, or one path a line."""
+    """Read OBO, Mulan's XML, a table of parents and children or of levels, paths, or an outline."""
     with open_text(path) as file:
         opening = file.read(1 << 16).lstrip()
     if opening.startswith("<"):
@@ -41,6 +41,8 @@ def read_taxonomy(path: str | Path) -> Taxonomy:
         ontology = read_ontology(path)
         poset = ontology.poset()
         return Taxonomy(poset, {term: ontology.name(term) for term in poset}, ontology)
+    if paths := _outline(path):
+        return Taxonomy(from_paths(path, paths, " > "))
     lines = [text for _, text in _lines(path)[:200]]
     if any("->" in line for line in lines):
         rows = [
@@ -116,6 +118,24 @@ def _lines(path: str | Path) -> list[tuple[int, str]]:
         return [(number, text) for number, text in lines if text and text[0] != "#"]
 
 
+def _outline(path: str | Path) -> list[str]:
+    """The paths of a list in which children are indented; none if the file is not one."""
+    with open_text(path) as file:
+        lines = [line.rstrip() for line in file if line.strip()[:1] not in ("", "#")]
+    indented = [line.strip() for line in lines if line.startswith(("  ", "\t"))]
+    if not len(lines) <= 3 * len(indented) < 3 * len(lines) or any(
+        all(mark in line for line in indented) for mark in "\t,;|>/"
+    ):
+        return []
+    paths, above = [], dict[int, str]()
+    for line in map(str.expandtabs, lines):
+        indent = len(line) - len(line.lstrip())
+        above = {depth: name for depth, name in above.items() if depth < indent - 1}
+        above[indent] = re.sub(r"^[-*] +|:$", "", line.strip())
+        paths.append(" > ".join(above.values()))
+    return paths
+
+
 def _one_column(lines: list[str]) -> bool:
     """Whether the lines are paths, in whose names a comma may stand, and not pairs of labels."""
     last = lines[len(lines) // 4 :]
@@ -145,7 +165,11 @@ def _from_rows(path: str | Path, rows: list[Row]) -> Taxonomy:
         if parent is not None and child is not None:
             return _from_edges(path, body, parent, child, _place(headings, _NAME, parent, child))
         if len(header) > 1 and all(re.fullmatch(r"(level|tier|l)\d+", h) for h in headings):
-            paths = [" > ".join(filter(None, cells)) for _, cells in body]
+            paths, above = [], list[str]()
+            for _, cells in body:  # Merged cells and outlines leave the levels above blank.
+                blanks = cells.index(next(filter(None, cells)))
+                above = above[:blanks] + cells[blanks:]
+                paths.append(" > ".join(filter(None, above)))
             return Taxonomy(from_paths(path, paths, " > "))
     start = next((i for i, (_, cells) in enumerate(rows) if not is_title(cells)), len(rows))
     rows = [(number, list(filter(None, cells))) for number, cells in rows[start:]]

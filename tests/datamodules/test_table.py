@@ -246,6 +246,10 @@ def test_holding_out(load):
         ("x,labels\n1.5,a\n2,b\n1.2.3,b\n", {}, "line 4: '1.2.3' in the column 'x' is no number"),
         ("x,a,b\n1,0,1\n2,2,0\n", {"labels": "a,b"}, "line 3: 'a' must be 0 or 1, not '2'"),
         ("x,a,b\n1,0,1\n2,-1,0\n", {"labels": "a,b"}, "line 3: 'a' is -1, and other cells are 0"),
+        ("x,a,b\n1,ja,ja\n2,nein,ja\n", {"labels": "a,b"}, "line 2: 'a' must be 0 or 1, not 'ja'"),
+        ("x,a,b\n1,0.3,0.8\n2,0.6,0.1\n", {"labels": "a,b"}, "'a' must be 0 or 1, not '0.3'"),
+        ("x,l1,l2\n1,pet,cat\n2,,dog\n", {"labels": "l1,l2"}, "line 3: 'l1' is empty"),
+        ("class_1,class_2,target\n1,0,a\n0,1,b\n", {}, "'target', 'class_1', .* may be the labels"),
         ("x,labels\n1,a\n", {"labels": "tags"}, "no column 'tags'; it has 'x', 'labels'"),
         ("x,labels\n1,a\n", {"test": "z,labels\n1,a\n"}, "test.csv: no column 'x'"),
         ("x,labels\n1,\n2,\n", {}, "no row has a label"),
@@ -258,6 +262,90 @@ def test_holding_out(load):
 def test_refusals(load, text, options, message):
     with pytest.raises(ValueError, match=message):
         load(text, **options)
+
+
+def table(header, *cells, count=60):
+    """Text with a column ``x`` of measurements, and then the given cells in turn."""
+    lines = (f"{row**0.5 + 0.5:.4f},{cells[row % len(cells)]}\n" for row in range(count))
+    return f"x,{header}\n" + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["agree", "strongly agree", "disagree", "strongly disagree"], None),
+        (["Rock", "R&B/Soul", "Jazz"], None),
+        (["GO:1 GO:2", "GO:3 GO:4"], {"GO:1", "GO:2", "GO:3", "GO:4"}),
+        (["a;b", '"b, a"', "a|b", '"c, d"'], {"a", "b", "c, d"}),
+        (["pet/cat", "tree/oak"], {"pet", "pet/cat", "tree", "tree/oak"}),
+        (['"A > Cups, Mugs"', '"A > Cups, Pots"'], {"A", "A > Cups, Mugs", "A > Cups, Pots"}),
+        (['"A > b, C > d"', '"A > e, C > d"'], {"A", "A > b", "A > e", "C", "C > d"}),
+    ],
+)
+def test_spaces_slashes_and_commas_within_names(load, cells, expected):
+    assert set(load(table("labels", *cells)).schema.poset) == (expected or set(cells))
+
+
+def test_columns_of_one_label_each_are_no_path(load):
+    text = table("tag1,tag2", "cat,dog", "dog,eel", "eel,", ",cat")
+    data = load(text, test=table("tag1,tag2", "eel,cat", count=1), labels="tag1,tag2")
+    assert labels(data)[:4] == [{"cat", "dog"}, {"dog", "eel"}, {"eel"}, {"cat"}]
+    assert labels(data, "test") == [{"eel", "cat"}]
+    data = load(table("area,land", "NA,Canada", "EU,NA", "?,?", count=3), labels="area,land")
+    assert labels(data) == [{"NA", "NA > Canada"}, {"EU"}]
+
+
+def test_a_stray_no_leaves_blanks_false(load, caplog):
+    data = load(table("a,b", "x,", ",x") + "9.5,no,x\n", labels="a,b")
+    assert (data.sets["train"].ignored, labels(data)[:2]) == (None, [{"a"}, {"b"}])
+    data = load(table("a,b", "1,0", "0,", "0,1"), labels="a,b")
+    assert labels(data, cells="ignored")[:2] == [set(), {"b"}]
+    assert "20 label cells are blank" in caplog.text
+
+
+MANY_SETS = [
+    ";".join(f"t{bit}" for bit in range(6) if row >> bit & 1) + f",{row & 1}" for row in range(60)
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "kept"),
+    [
+        (table("category,subcategory", "pet,cat", "pet,dog", "tree,oak"), {}, []),
+        (table("species,species_id", "cat,1", "dog,2", "?,1", "?,2"), {"labels": "species"}, []),
+        (table("labels,t0", *MANY_SETS), {}, []),
+        (table("labels,notes", "a,", "b,"), {}, []),
+        (table("labels,voltage,leaf_shape", "a,5,oval", "b,9,flat"), {}, ["voltage", "leaf_shape"]),
+        (table("labels,category", "a,u", "a,v", "b,w"), {}, ["category"]),
+        (table("labels,people", *(f"{'ab'[n % 2]},{n**3}" for n in range(60))), {}, ["people"]),
+        (table("genre,target", *(f"{n % 2},a{n % 8};b{n // 8}" for n in range(60))), {}, ["genre"]),
+    ],
+    ids=["finer", "codes", "indicator", "empty", "features", "telling", "sorted", "target"],
+)
+def test_copies_of_the_labels_are_told_from_features(load, text, options, kept):
+    assert load(text, **options).schema.inputs.columns == ["x", *kept]
+
+
+def test_a_file_with_a_split_column_gives_only_its_test_rows_for_testing(tmp_path, load):
+    text = table("split,labels", "train,a", "train,b", "test,a")
+    for train, test in (text, tmp_path / "train.csv"), (table("labels", "a", "b", count=40), text):
+        assert [len(part) for part in load(train, test=test).sets.values()] == [40, 0, 20]
+
+
+def test_ids_and_codes_of_a_resaved_file(tmp_path, load):
+    text = ",sku,zip,kind_id\n" + "".join(f"{n},p{n},0{n % 2},{n % 3}\n" for n in range(9))
+    data = load(text, labels="kind_id")
+    assert data.sets["train"].ids[:2] == ["p0", "p1"]
+    (tmp_path / "new.csv").write_text("kind_id,zip\n7,0\n8,1\n")
+    ids, samples = zip(*data.schema.inputs.read(tmp_path / "new.csv"), strict=True)
+    assert (ids, data.schema.inputs.collate(samples).tolist()) == (("1", "2"), [[1, 0], [0, 1]])
+
+
+def test_a_trained_model_reads_leaf_names_as_training_did(load, monkeypatch):
+    text = table("labels", "cat", "oak")
+    first = load(text, hierarchy="pet/cat\ntree/oak\n")
+    monkeypatch.setattr(TableDataModule, "trained_schema", lambda *_: first.schema)
+    assert labels(load(None, test=text), "test") == labels(first)
 
 
 def test_a_new_file_is_read_in_parts(tmp_path, load, monkeypatch):

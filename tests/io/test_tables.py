@@ -112,6 +112,7 @@ def test_parquet_and_npz(tmp_path):
         ('a,x\n1,2\n"3,4\n5,6\n', "line 3: a quote is opened and not closed"),
         ('a\tx\n"3\t4\n5" pipe\t6\n7\t8\n', "line 2: a quote is opened and not closed"),
         ('a\tx\n5" pipe\t4\n6" pipe\t6\n', [4, 6]),
+        ("Survey, March, 2024\na,b,c,d,x\n1,2,3,4,5\n1,2,3,4,6\n", [5, 6]),
         ("a,x\n", "no rows"),
         ("@relation r\n@attribute x numeric\n", "no @data line"),
         ("@relation r\n@attribute x numeric\n@data\n1\n2,3\n", "line 5: 2 values for 1 attr"),
@@ -163,6 +164,7 @@ EDGES = {
     "child first": "Pets of 2024\nChild;Parent\ncat;pet\ndog;pet\nsmall dog;dog\npet;\n",
     "ids": "id\tname\tparent_id\npet\tPet\tNULL\ncat\tCat\tpet\ndog\tDog\tpet\nsmall dog\t\tdog\n",
     "subcategories": "category,subcategory\npet,cat\npet,dog\ndog,small dog\npet,small dog\n",
+    "src": "src,dst\npet,cat\npet,dog\ndog,small dog\n",
     "Mulan": '<labels xmlns="x"><label name="pet"><label name="cat"/><label name="dog">'
     '<label name="small dog"/></label></label></labels>',
 }
@@ -184,6 +186,9 @@ def test_edge_lists(save, form):
         "# version 1\nFood, Drink\nFood, Drink > Tea\nToys > Tea\n",
         'path\n"Food, Drink > Tea"\nToys > Tea\n',
         'level 1,level 2\n"Food, Drink",Tea\nToys,Tea\nToys,\n',
+        'level 1,level 2\n"Food, Drink",\n,Tea\nToys,Tea\n,Tea\n',
+        "Food, Drink\n\tTea\nToys\n\tTea\n",
+        "- Food, Drink:\n  - Tea\n - Toys\n    - Tea\n",
     ],
 )
 def test_lists_of_paths_keep_one_name_under_two_parents_apart(save, text):
@@ -219,6 +224,8 @@ FUZZED = {
     "bare": (whole_table, "@attribute a real\n@attribute b {x,y}\n@data\n{0 1,1 y}\n{1 x}\n"),
     "Clus": (whole_table, "@attribute a real\n@attribute c hierarchical 1,1/2\n@data\n1,1/2@1\n"),
     **{form: (read_taxonomy, EDGES[form]) for form in ("arrows", "ids", "Mulan")},
+    "outline": (read_taxonomy, "a\n  b\n    c\n  d\n"),
+    "levels": (read_taxonomy, "l1,l2\na,b\n,c\n"),
     "paths": (read_taxonomy, "path\na/b\na/c/d\n"),
 }
 ROUNDS = 150
