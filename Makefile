@@ -15,7 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Both need ONTOLOGY, the path of a Gene Ontology OBO file.
+# Both need DATA, a folder laid out as data/README.md says, or at least ONTOLOGY, a Gene Ontology file.
+DATA ?= data
+ONTOLOGY ?= $(firstword $(wildcard $(DATA)/go/*.obo*))
+
 benchmark: .venv/.installed
 	$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY)
 	$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY) --suites headline --keep-heap
@@ -24,12 +27,13 @@ benchmark: .venv/.installed
 
 gpu: .venv/.installed-dev
 	$(BIN)/python -c "import torch; torch.cuda.init()"
-	$(BIN)/pytest -q tests/transform/test_accelerators.py
+	$(BIN)/pytest -q tests/transform/test_accelerators.py tests/test_portability.py
 	for backend in triton torch; do \
 		$(BIN)/python -m benchmarks.convolution --ontology $(ONTOLOGY) --device cuda \
 			--backend $$backend --seconds 0.1 --output runs/benchmarks-$$backend && \
 		$(BIN)/python -m benchmarks.report runs/benchmarks-$$backend || exit 1; \
 	done
+	$(BIN)/python -m benchmarks.configs --data $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

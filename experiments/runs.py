@@ -21,8 +21,9 @@ QUIET = [
 def kept(path: Path, make: Callable[[], Any]) -> Any:
     """The content of a JSON file, which ``make()`` gives if there is none yet."""
     if not path.exists():
+        content = make()
         with create_text(path) as file:
-            json.dump(make(), file, indent=1)
+            json.dump(content, file, indent=1)
     return json.loads(path.read_text())
 
 

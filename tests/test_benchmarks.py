@@ -1,8 +1,9 @@
 import json
+import re
 
 import pytest
 
-from benchmarks import convolution, report
+from benchmarks import configs, convolution, report
 from benchmarks.convolution import Case
 
 OPERATORS = ["spectral", "lattice", "2 hops", "zeta", "moebius"]
@@ -21,3 +22,9 @@ def test_every_peer_computes_what_we_do_and_is_reported(tmp_path, monkeypatch):
     assert peers == {"ours", "CSR", "butterfly", "cumsum", "dense", "scatter", "floor"}
     report.main([str(tmp_path)])
     assert (tmp_path / "tables.md").read_text("utf-8").count("| DAG 30 |") == 8
+
+
+def test_the_throughput_of_a_config_is_measured(tmp_path, capsys):
+    flags = ["--only=demo", "--precisions=32-true", "--accelerator=cpu", "--steps=5"]
+    configs.main([*flags, f"--data={tmp_path}", f"--output={tmp_path}"])
+    assert re.search(r"\| demo.yaml \| 32-true \| [\d,]+ \| 0\.\d+ \|", capsys.readouterr().out)

@@ -153,6 +153,15 @@ def test_inference_mode_empty_batches_and_strides(name):
     assert not any(gradient.any() for gradient in gradients)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_module
+def test_a_gpu_computes_the_same(name):
+    module, x = made(name)
+    expected = with_gradients(module, x, module.parameters())
+    found = with_gradients(module.cuda(), x.cuda(), module.parameters())
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4, check_device=False)
+
+
 @every_module
 def test_second_order_gradients(name):
     module, x = made(name, batch=2)

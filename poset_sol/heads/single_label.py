@@ -35,7 +35,7 @@ class SingleLabelHead(PosetModule):
         total = cross_entropy(
             logits, target.flatten(), reduction="sum", label_smoothing=self.label_smoothing
         )
-        return total / torch.sym_max(logits.shape[0], 1)
+        return total / total.new_full((), logits.shape[0]).clamp(min=1)
 
 
 class SoftmaxHead(SingleLabelHead):

@@ -65,7 +65,8 @@ class PosetModule(nn.Module):
 def _parsed(record: Tensor) -> tuple[dict[str, Any], dict[str, Any], bytes]:
     # Code that casts or averages a whole state_dict hands back floats.
     text, _, poset = record.cpu().float().round().byte().numpy().tobytes().partition(b"\n")
-    return (*json.loads(text), poset)
+    fixed, measured = json.loads(text)
+    return fixed, measured, poset
 
 
 def _compressed(poset: Poset) -> bytes:

@@ -24,7 +24,7 @@ class OutputOptions:
     Args:
         format: A table with names, or a submission in the classic CAFA or the Kaggle form.
         min_score: Leave out lower scores; by default those under 0.01.
-        threshold: Leave out the scores under the threshold that was best on validation.
+        threshold: Leave out the scores under the threshold that fit chose.
         top_k: Write at most this many labels, sets or rankings a sample.
         most_specific: Leave out the labels that another implies. Without min_score, this sets
             threshold.

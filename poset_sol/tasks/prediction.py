@@ -39,7 +39,7 @@ def predict_file(
     cuts = {name: value for name, value in model.thresholds.items() if name in model.schema.parts}
     chosen = ", ".join(f"{value} for {name}" for name, value in cuts.items())
     if chosen:
-        logger.info("The best threshold on validation was %s", chosen)
+        logger.info("The recommended threshold is %s", chosen)
 
 
 class _Windows:
