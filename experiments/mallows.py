@@ -27,7 +27,7 @@ LATTICE, MOST_DENSE_ITEMS = "Lattice network", 7
 NETWORKS = {
     LATTICE: ("lattice", "lattice", []),
     "Single layer": ("single", "single", []),
-    "Single layer, softmax": ("softmax", "single", ["--model.loss=softmax", "--model.lr=0.3"]),
+    "Single layer, softmax": ("softmax", "single", ["--model.loss=softmax"]),
     "Fully connected": ("dense", "dense", []),
 }
 RULES = {"Kemeny": kemeny, "Borda": borda, "Most voted": np.asarray}

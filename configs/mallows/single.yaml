@@ -14,6 +14,8 @@ model:
   init_args:
     encoder:
       class_path: poset_sol.encoders.MeetJoinLayer
+      init_args:
+        domain: lattice
     loss: binary
-    lr: 1.0
+    lr: 3.0 # The layer divides its filter by the number of rankings.
     schedule: cosine
