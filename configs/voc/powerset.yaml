@@ -1,5 +1,4 @@
-# The thesis's head, on a frozen ResNet-18. With over 16 classes its sets are those that
-# training repeats, and their intersections.
+# The thesis's head, on a frozen ResNet-18. With over 16 classes, the task caps the sets' size.
 seed_everything: 0
 patience: null
 trainer:

@@ -74,7 +74,7 @@ class Images(Inputs):
     def collate(self, samples: Sequence[Path] | Sequence[np.ndarray]) -> Tensor:
         augmented = len(samples) and isinstance(samples[0], np.ndarray)
         pixels = np.array(samples) if augmented else self._pixels(samples, self.side)
-        return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
+        return torch.from_numpy(pixels).permute(0, 3, 1, 2).float() / 255
 
     def size(self, sample: Path) -> int:
         return self.side**2 // 64 + 1  # Scores about 40 images at once at a side of 224.
@@ -137,7 +137,7 @@ class EmbeddedImages(Vectors):
         count = max((_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // images.side**2, 1)
         with torch.autocast(device.type, enabled=False):  # One cache serves every precision.
             batches = (images.collate(paths[i : i + count]) for i in range(0, len(paths), count))
-            features = torch.cat([encoder(batch.to(device, torch.float32)) for batch in batches])
+            features = torch.cat([encoder(batch.to(device)) for batch in batches])
         if not features.isfinite().all():
             raise ValueError(f"the features of {images.name} are not finite; check its weights")
         return features.cpu().numpy()

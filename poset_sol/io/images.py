@@ -44,7 +44,7 @@ def read_images(
     with warnings.catch_warnings(), ThreadPoolExecutor(threads) as pool:
         warnings.filterwarnings("ignore", module="PIL")  # About sizes and about odd metadata.
         for row, image in zip(pixels, pool.map(read, paths), strict=True):
-            row[:] = image
+            row[:] = np.asarray(image)
     return pixels
 
 

@@ -70,6 +70,14 @@ def test_the_thesis_config_takes_a_step_with_tresnet_itself(tmp_path):
     assert (2, 3, 32, 32) in inputs
 
 
+def test_a_test_table_alone_is_scored_with_the_models_labels(tmp_path):
+    flags, table = run(tmp_path, "images/frozen.yaml", "--trainer.max_epochs=1")
+    (test := table.with_name("test.csv")).write_text("file,labels\n000003,animal/dog\n")
+    cli("test", *flags[:2], f"--data.test={test}", f"--trainer.default_root_dir={tmp_path}", *QUIET)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert (metrics["test/samples"], metrics["test/map"]) == (1, 1)
+
+
 def test_an_encoder_that_does_not_fit_the_inputs(tmp_path, refusal):
     flags, _ = miniature_run(tmp_path, "voc/tresnet.yaml")
     flags += [f"--trainer.default_root_dir={tmp_path}"]
