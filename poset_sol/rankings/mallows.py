@@ -113,5 +113,5 @@ def _mean_distances(num_items: int) -> tuple[np.ndarray, np.ndarray]:
 def _checked(dispersion: ArrayLike) -> np.ndarray:
     values = np.asarray(dispersion, np.float64)
     if not ((values >= 0) & (values <= 1)).all():
-        raise ValueError(f"a dispersion must lie between 0 and 1, got {dispersion}")
+        raise ValueError(f"a dispersion must lie between 0 and 1, got {dispersion!r}")
     return values
