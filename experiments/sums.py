@@ -16,7 +16,7 @@ import yaml
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from experiments.thesis_runs import table
+from experiments.runs import CONFIGS, table
 from poset_sol import powerset
 from poset_sol.datamodules.generated_signals import SumsDataModule
 from poset_sol.io.atomic import atomic_path
@@ -25,7 +25,6 @@ from poset_sol.nn import MeetConv
 from poset_sol.plot.saving import save_figure
 from poset_sol.tasks.optimizer import _cosine
 
-CONFIGS = Path(__file__).parents[1] / "configs" / "sums"
 MODELS = {
     "lattice": ("MeetConv, lattice domain", "tab:red"),
     "spectral": ("MeetConv, spectral domain", "tab:orange"),
@@ -99,7 +98,8 @@ def draw(path: Path, results: dict[int, Any]) -> None:
 
 
 def _rate(model: str) -> float:
-    return yaml.safe_load((CONFIGS / f"{model}.yaml").read_text())["model"]["init_args"]["lr"]
+    config = yaml.safe_load((CONFIGS / "sums" / f"{model}.yaml").read_text())
+    return config["model"]["init_args"]["lr"]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -125,7 +125,7 @@ def main(arguments: list[str] | None = None) -> None:
         for items, c in results.items()
     ]
     title = f"Mean absolute error after {args.steps} steps: mean (worst) of {args.runs} runs."
-    text = table(title, ["n", *(label for label, _ in MODELS.values())], rows)
+    text = title + "\n\n" + table(["n", *(label for label, _ in MODELS.values())], rows)
     with create_text(args.output / "tables.md") as file:
         file.write(text + "\n")
     print(text)

@@ -76,5 +76,5 @@ def signal_splits(
             )
         if not (np.isfinite(x).all() and np.isfinite(y).all()):
             raise ValueError(f"the {split} signals are not all finite")
-        sets[split] = SignalSet([f"{split}{row}" for row in range(len(x))], x, inputs, y)
+        sets[split] = SignalSet([f"{split}{row}" for row in range(len(x))], x, inputs, y)  # type: ignore[arg-type]
     return Schema(poset, inputs, torch.zeros(0)), sets

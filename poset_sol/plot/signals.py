@@ -164,7 +164,9 @@ def _draw(
     for (x, y), label, value in zip(centres, labels, values, strict=True):
         fill, style = _COLOURS(0.5 + value / limit / 2), "round,pad=0,rounding_size=0.07"
         corner = (x - box[0] / 2, y - box[1] / 2)
-        axes.add_patch(FancyBboxPatch(corner, *box, style, fc=fill, ec=LINE, lw=0.7, zorder=2))
+        axes.add_patch(
+            FancyBboxPatch(corner, box[0], box[1], style, fc=fill, ec=LINE, lw=0.7, zorder=2)
+        )
         ink = "white" if abs(value) > 0.6 * limit else "black"
         number = f"{value:.3g}" if abs(value) > 1e-6 * limit else "0"  # Float32's rounding.
         fitted_text(axes, (x, y + 0.08), label, 8, box[0] - 0.06, color=ink)

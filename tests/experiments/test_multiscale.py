@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from experiments import multiscale
+from experiments import multiscale, runs
 from poset_sol import permutations
 from poset_sol.encoders.signal_maps import MultiScaleNetwork
 
@@ -16,7 +16,7 @@ def test_the_networks_are_of_one_size_and_no_better_than_the_posterior_mean(tmp_
         assert int(multi[0]) == pytest.approx(int(single[0]), rel=0.05)
         assert 0.03 < float(best[1]) < 0.2 < min(float(multi[1]), float(single[1]))
 
-    monkeypatch.delattr(multiscale, "poset_sol")
+    monkeypatch.delattr(runs, "poset_sol")
     multiscale.main(arguments)
     assert (tmp_path / "tables.md").read_text() == text
 

@@ -26,7 +26,7 @@ class Lists(NamedTuple):
     """For each row of one signal, its rows in the other, and whether their count divides it."""
 
     ptr: Array
-    index: Array
+    others: Array
     averaged: bool
 
 
@@ -100,13 +100,13 @@ def _scatter(thread: int, threads: int, job: Job, of_y: Lists, of_x: Lists, chan
         _clear(y, to, to + job.rows * channels)
         if once:
             for node in range(job.size):
-                row = simd.peek(of_x.index, node)
+                row = simd.peek(of_x.others, node)
                 add_row(y, to + row * channels, x, at + node * channels, channels, 1.0)
         else:
             for node in range(job.size):
                 scale = _weight(of_x, node)
                 for edge in range(simd.peek(of_x.ptr, node), simd.peek(of_x.ptr, node + 1)):
-                    row = simd.peek(of_x.index, edge)
+                    row = simd.peek(of_x.others, edge)
                     add_row(y, to + row * channels, x, at + node * channels, channels, scale)
         if of_y.averaged:
             for row in range(job.rows):
@@ -122,14 +122,14 @@ def _gather(thread: int, threads: int, job: Job, of_y: Lists, of_x: Lists, chann
         at, to = sample * job.size * channels, sample * job.rows * channels
         if once:
             for row in range(first, last):
-                node, here = simd.peek(of_y.index, row), to + row * channels
+                node, here = simd.peek(of_y.others, row), to + row * channels
                 set_row(y, here, x, at + node * channels, channels, _weight(of_x, node))
         else:
             for row in range(first, last):
                 here, scale = to + row * channels, _weight(of_y, row)
                 _clear(y, here, here + channels)
                 for edge in range(simd.peek(of_y.ptr, row), simd.peek(of_y.ptr, row + 1)):
-                    node = simd.peek(of_y.index, edge)
+                    node = simd.peek(of_y.others, edge)
                     add_row(y, here, x, at + node * channels, channels, scale * _weight(of_x, node))
 
 
