@@ -3,7 +3,11 @@
 from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.embedded import EmbeddedSequences
 from poset_sol.datamodules.generated import GeneratedProteinDataModule
-from poset_sol.datamodules.generated_signals import NoisyHierarchyDataModule, SumsDataModule
+from poset_sol.datamodules.generated_signals import (
+    NoisyHierarchyDataModule,
+    NoisyPowersetDataModule,
+    SumsDataModule,
+)
 from poset_sol.datamodules.images import ImageDataModule
 from poset_sol.datamodules.inputs import Inputs, Sequences, Vectors
 from poset_sol.datamodules.labelled import Batch, LabelledSet
@@ -24,6 +28,7 @@ __all__ = [
     "LabelledSet",
     "MallowsDataModule",
     "NoisyHierarchyDataModule",
+    "NoisyPowersetDataModule",
     "PicturedDataModule",
     "PosetDataModule",
     "ProteinDataModule",
