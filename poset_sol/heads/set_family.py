@@ -68,7 +68,7 @@ class SetFamily(nn.Module):
         self.program = program_of(self.poset)
 
         # A set is looked up by a random 64-bit code, the sum of its labels' keys.
-        byte_keys = np.random.default_rng(0).integers(2**62, size=packed.shape[1]) * 2 + 1
+        byte_keys = np.random.default_rng(0).integers(2**62, size=packed.shape[1:]) * 2 + 1
         codes = np.zeros(len(packed), np.int64)
         for column, key in zip(packed.T, byte_keys, strict=True):
             codes += column * key
@@ -99,7 +99,8 @@ class SetFamily(nn.Module):
         else:
             seats = [self.poset.index(g) if len(g) <= self.max_size else None for g in groups]
         found = [(place, seat) for place, seat in enumerate(seats) if seat is not None]
-        return tuple(np.array(found, np.int64).reshape(-1, 2).T)
+        pairs = np.array(found, np.int64).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1]
 
     def groups(self, order: int) -> list[tuple[int, ...]]:
         """The groups of 2 to ``order`` labels that some set holds."""

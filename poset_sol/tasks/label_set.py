@@ -79,9 +79,9 @@ class LabelSetTask(Task):
         cap = spec["init_args"].get("max_size")
         if all(choice is None for choice in (family, commonest, cap)):
             spec["init_args"]["max_size"] = cap = _affordable_cap(schema)
-        family, commonest = _choose(schema, family, commonest, cap)
+        chosen, commonest = _choose(schema, family, commonest, cap)
         # The choice is saved as it was made, so the checkpoint does not depend on the rule.
-        self.settings |= {"head": spec, "family": family, "commonest": commonest}
+        self.settings |= {"head": spec, "family": chosen, "commonest": commonest}
         if commonest is not None:
             spec = spec | {"init_args": spec["init_args"] | {"sets": _rows(schema, commonest)}}
         self.head = build(spec, SetHead, self.encoder.out_features, schema.poset)

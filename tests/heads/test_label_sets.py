@@ -3,6 +3,7 @@ import itertools
 import math
 import pickle
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -212,3 +213,10 @@ def test_refusals(options, message):
 def test_the_benchmarks_peer_is_the_same_model(capsys):
     label_sets.main(["--cases", "6", "7/2", "9/closure", "--seconds", "1e-6"])  # Raises if not.
     assert capsys.readouterr().out.count("x) |") == 6
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs" / "label-sets.md").read_text("utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["sets"].shape == (32, 3, 20)
