@@ -9,6 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from poset_sol.heads.head import Head
 from poset_sol.heads.set_family import IMPOSSIBLE, SetFamily, highest
+from poset_sol.heads.set_search import HierarchySearch, likeliest_flat, take_sets
 from poset_sol.order import Poset
 from poset_sol.transform.functional import extremum
 from poset_sol.transform.program import covers_of
@@ -44,6 +45,7 @@ class SetHead(Head):
         poset = poset if isinstance(poset, Poset) else Poset(range(poset), [])
         super().__init__(in_features, poset, "conditional" if poset.covers.size else "none")
         self.covers = covers_of(poset) if poset.covers.size else None
+        self.search = HierarchySearch(poset) if poset.covers.size else None
         self.family = SetFamily(poset, max_size, sets)
         self.linear = nn.Linear(in_features, len(poset))
 
@@ -109,8 +111,8 @@ class SetHead(Head):
     def top_sets(self, logits: Tensor, k: int = 5) -> tuple[Tensor, Tensor]:
         """The ``k`` most probable sets ``[..., k, labels]``, best first, and their probabilities.
 
-        If fewer sets are possible, the last places have probability 0. With a hierarchy, the search
-        outside the family covers only sets near the plain model's; each probability is still exact.
+        If fewer sets are possible, the last places have probability 0. Where a label has several
+        parents, the search outside the family may miss a set; each probability is still exact.
         """
         if k < 1:
             raise ValueError(f"k must be positive, got {k}")
@@ -125,14 +127,15 @@ class SetHead(Head):
         sets = self.family.members(numbers)
         if not self.family.complete:
             # What beats a set under the plain model beats it in all, if that set is not a member.
-            others = _likeliest(rows if self.covers is None else self.rule(rows).logit(1e-7), k)
+            if self.search is None:
+                others = likeliest_flat(rows, k)
+                skipped = self.family.find(others)[1]
+            else:
+                others, possible = self.search(rows, k)
+                skipped = self.family.find(others)[1] | ~possible
             plain = -self.rule.loss(rows[:, None].expand(others.shape), others).sum(-1)
-            repeated = self.family.find(others)[1]
-            if self.covers is not None:
-                upper, lower, _ = self.covers.to(rows.device).long().unbind(1)
-                repeated = repeated | (others[..., upper] & ~others[..., lower]).any(-1)
-            values, places = torch.cat([values, plain.masked_fill(repeated, IMPOSSIBLE)], 1).topk(k)
-            sets = _take(torch.cat([sets, others], 1), places)
+            values, places = torch.cat([values, plain.masked_fill(skipped, IMPOSSIBLE)], 1).topk(k)
+            sets = take_sets(torch.cat([sets, others], 1), places)
         return sets & (values > IMPOSSIBLE / 2)[..., None], values
 
     # The sums over the family, which a subclass may know a quicker way to do. The total is the log
@@ -211,21 +214,3 @@ def _log_add(a: Tensor, b: Tensor) -> Tensor:
     """``logaddexp``, whose own second derivative is NaN where the two are far apart."""
     ahead = a > b
     return a.where(ahead, b) - logsigmoid((a - b).where(ahead, b - a))
-
-
-def _take(sets: Tensor, places: Tensor) -> Tensor:
-    return sets.gather(1, places[..., None].expand(-1, -1, sets.shape[2]))
-
-
-def _likeliest(logits: Tensor, k: int) -> Tensor:
-    """The ``k`` likeliest sets of independent labels: only the least certain ``k - 1`` can flip."""
-    costs, labels = logits.detach().abs().topk(min(k - 1, logits.shape[1]), largest=False)
-    totals = costs.new_zeros(costs.shape[0], 1)
-    flips = costs.new_zeros(costs.shape[0], 1, costs.shape[1], dtype=torch.bool)
-    steps = torch.arange(costs.shape[1], device=costs.device)
-    for step in range(costs.shape[1]):
-        totals = torch.cat([totals, totals + costs[:, step, None]], 1)
-        totals, kept = totals.topk(min(k, totals.shape[1]), largest=False)
-        flips = _take(torch.cat([flips, flips | (steps == step)], 1), kept)
-    best = (logits > 0)[:, None].expand(-1, k, -1)
-    return best ^ torch.zeros_like(best).scatter(2, labels[:, None].expand_as(flips), flips)

@@ -16,6 +16,7 @@ from poset_sol.order import Poset
 
 FLAT = Poset(range(5), [])
 DAG = Poset.from_edges(map(tuple, ["ra", "rb", "ac", "bc", "ad"]), elements=list("cadrb"))
+FOREST = Poset.from_edges(map(tuple, ["ra", "ac", "ad"]), elements=list("cadrb"))
 EVERY = torch.tensor(list(itertools.product([False, True], repeat=5)))
 SEEN = torch.tensor([[1, 1, 0, 1, 1], [0, 1, 1, 1, 0], [0, 0, 0, 1, 1]])
 FAMILIES = {
@@ -94,6 +95,22 @@ def test_every_answer_is_that_of_enumeration(make, family, poset):
             torch.testing.assert_close(chances, p.topk(min(k, 32)).values)
 
 
+@each("family", {"cap1": {"max_size": 1}, "only the empty set": {"sets": SEEN[:0]}})
+@each("poset", {"forest": FOREST, "dag": DAG})
+def test_the_search_outside_the_family_follows_the_hierarchy(poset, family):
+    head, logits = shaken(LabelSetHead, poset, family), 2 * torch.randn(200, 5).double()
+    head.interactions.data[0] = -1  # The plain model has nearly all the weight.
+    p = distribution(head, logits).detach()
+    for k in 1, 2, 5, 12:
+        best, chances = head.top_sets(logits, k)
+        numbers = (best * (16 >> torch.arange(5))).sum(-1)
+        assert ((chances > 0).sum(1) == (p > 0).sum(1).clamp(max=k)).all()
+        own = torch.zeros_like(p).scatter_add(1, numbers, chances)  # A repeat would add up.
+        torch.testing.assert_close(own, p * (own > 0))
+        if poset is FOREST:
+            torch.testing.assert_close(chances, p.topk(k).values)
+
+
 @each("poset", {"flat": FLAT, "dag": DAG})
 def test_a_new_head_is_the_plain_model(poset):
     head, logits = LabelSetHead(3, poset), torch.randn(4, 5)
@@ -158,16 +175,17 @@ class TestAsAModule:
         assert all(a.isfinite().all() for a in answers(head, 1e4 * x))
 
 
-def test_the_factored_sums_and_the_top_sets_export_for_any_batch():
+@each("poset", {"flat": FLAT, "forest": FOREST})
+def test_the_factored_sums_and_the_top_sets_export_for_any_batch(poset):
     class Everything(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.head = LabelSetHead(3, 5, max_size=2)
+            self.head = LabelSetHead(3, poset, max_size=2)
 
         def forward(self, x, target):
             head, logits = self.head, self.head(x)
             losses = head.loss(logits, target), head.loss(logits, target, target > 0)
-            return *losses, head.probabilities(logits), *head.top_sets(logits, 2)
+            return *losses, head.probabilities(logits), *head.top_sets(logits, 3)
 
     model, inputs = Everything(), (torch.randn(3, 3), SEEN)
     batch = {0: torch.export.Dim.DYNAMIC}
