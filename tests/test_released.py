@@ -1,4 +1,4 @@
-"""Checkpoints as earlier releases wrote them. Never regenerate a folder here; add one."""
+"""Checkpoints as earlier releases wrote them. Never regenerate one; add to them."""
 
 import shutil
 from pathlib import Path
@@ -9,6 +9,7 @@ import torch
 from poset_sol import load_model, tasks
 from poset_sol.tasks.checkpoint import FORMAT_VERSION
 from tests.miniature import cli, read_scores, write_config
+from tests.released.make import predict
 
 RELEASED = Path(__file__).parent / "released"
 FOLDERS = sorted(path.parent for path in RELEASED.glob("*/*/model.ckpt"))
@@ -18,10 +19,9 @@ FOLDERS = sorted(path.parent for path in RELEASED.glob("*/*/model.ckpt"))
 def test_it_still_predicts_the_same(folder, tmp_path):
     if folder.name == "homology" and not shutil.which("diamond"):
         pytest.skip("diamond is not installed")
-    [samples], output = folder.glob("input.*"), tmp_path / "found.tsv"
-    given = ["--ckpt_path", folder / "model.ckpt", "--input", samples, "--output", output]
-    cli("predict", *given, "--min_score=0", "--trainer.accelerator=cpu")
-    assert read_scores(output) == pytest.approx(read_scores(folder / "expected.tsv"), abs=2e-4)
+    predict(folder, tmp_path / "found.tsv")
+    expected = read_scores(folder / "expected.tsv")
+    assert read_scores(tmp_path / "found.tsv") == pytest.approx(expected, abs=2e-4)
 
 
 def test_every_task_has_one_and_so_has_every_format():
