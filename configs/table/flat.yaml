@@ -11,6 +11,7 @@ data:
   class_path: poset_sol.datamodules.TableDataModule
   init_args:
     batch_size: 256
+    min_batches: 6
 model:
   class_path: poset_sol.tasks.TableTask
   init_args:

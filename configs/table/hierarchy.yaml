@@ -12,6 +12,7 @@ data:
   init_args:
     train_on_val: true
     batch_size: 256
+    min_batches: 6
 model:
   class_path: poset_sol.tasks.TableTask
   init_args:

@@ -73,6 +73,9 @@ class PosetDataModule(LightningDataModule):
     def test_dataloader(self) -> DataLoader:
         return self._loader("test")
 
+    def _batch_size(self, split: str) -> int:
+        return self.batch_size
+
     def _loader(self, split: str) -> DataLoader:
         if not self.sets.get(split):
             raise ValueError(f"the {split} split is empty")
@@ -83,7 +86,7 @@ class PosetDataModule(LightningDataModule):
         if trainer and split == "train":
             seed = trainer.strategy.broadcast(seed)
         batches = LengthMatchedBatches(
-            samples.sizes(), self.batch_size, seed if split == "train" else None, *place
+            samples.sizes(), self._batch_size(split), seed if split == "train" else None, *place
         )
         if not (trainer and split == "train"):
             return ResumingLoader(samples, batches, self.num_workers)

@@ -62,6 +62,7 @@ class TableDataModule(PosetDataModule):
         split_seed: Chooses the rows that are held out.
         batch_size: Samples in a batch of one process.
         num_workers: Processes that assemble batches; 0 does it in the main one.
+        min_batches: The training rows of a small table are cut into about this many batches.
     """
 
     def __init__(
@@ -85,8 +86,12 @@ class TableDataModule(PosetDataModule):
         split_seed: int = 0,
         batch_size: int = 128,
         num_workers: int = 0,
+        min_batches: int = 1,
     ) -> None:
         super().__init__(batch_size, num_workers)
+        if min_batches < 1:
+            raise ValueError(f"min_batches must be positive, got {min_batches}")
+        self.min_batches = min_batches
         if scaling not in ("standard", "quantile", "none"):
             raise ValueError(f"scaling must be standard, quantile or none, got {scaling!r}")
         self.files = {"train": train, "val": val, "test": test}
@@ -137,6 +142,10 @@ class TableDataModule(PosetDataModule):
                 listed(data.poset.elements),
             )
         return data.schema(inputs, rows["train"], contents), sets
+
+    def _batch_size(self, split: str) -> int:
+        part = -(-len(self.sets[split]) // self.min_batches)
+        return min(self.batch_size, part) if split == "train" else self.batch_size
 
     def test_dataloader(self) -> Any:
         if not self.sets["test"]:

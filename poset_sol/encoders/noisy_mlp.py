@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from poset_sol.encoders.bag import BagScaling
+
 _CLIP = 3.0  # Standard deviations.
 _GATE_RATE = 4.0  # The gates' logits move this much faster than other weights.
 _SPACED_ROWS = 256
@@ -23,6 +25,9 @@ class NoisyMLP(nn.Module):
         dropout: Share of each layer's outputs dropped in training.
         noise: Its standard deviation on a wide table. Rows of few columns lie closer together, so
             it is multiplied by ``256 ** (-1 / in_features)``, the spacing of 256 points in a cube.
+
+    Attributes:
+        bag: Rescales a bag of words, once it is fitted on training rows; ``TableTask`` does that.
 
     Shapes:
         ``[..., in_features] -> [..., out_features]``
@@ -47,6 +52,7 @@ class NoisyMLP(nn.Module):
         widths = [in_features, *hidden]
         self.out_features = widths[-1]
         self.noise = noise * _SPACED_ROWS ** (-1 / in_features)
+        self.bag = BagScaling(in_features)
         self.relevance = nn.Parameter(torch.zeros(in_features))
         self.layers = nn.Sequential()
         for before, after in pairwise(widths):
@@ -67,12 +73,12 @@ class NoisyMLP(nn.Module):
 
     def gated(self, vectors: Tensor) -> Tensor:
         """The inputs as the first layer sees them, without noise."""
-        return _clipped(vectors) * self.gates
+        return _clipped(self.bag(vectors)) * self.gates
 
     def forward(self, vectors: Tensor) -> Tensor:
         if not vectors.is_floating_point():
             raise ValueError("NoisyMLP reads vectors: a table's rows, or embeddings")
-        clipped, gates = _clipped(vectors), self.gates
+        clipped, gates = _clipped(self.bag(vectors)), self.gates
         x = clipped * gates
         if self.training and self.noise:
             # Weighed by power, or columns that are nearly always zero would have gain to give away.

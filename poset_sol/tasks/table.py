@@ -122,32 +122,35 @@ class TableTask(MultiLabelTask):
 
     @torch.no_grad()
     def on_fit_start(self) -> None:
-        train = self._training_set
-        if not self.settings["vote"] or len(self.vote.rows):  # A resumed fit has its voters.
+        if len(self.vote.rows):  # The fit is resumed.
             return
         limit = min(_MAX_VOTERS, _MAX_VOTER_CELLS // self.vote.rows.shape[1])
         inputs, targets, unknowns = [], [], []
-        for batch in _sampled(train, limit):
+        for batch in _sampled(self._training_set, limit):
             unknown = ~batch.known[:, self.schema.part_index]
             inputs.append(batch.inputs)
             targets.append(sparse.csr_array(batch.target.numpy()))
             unknown = unknown if batch.ignored is None else unknown | batch.ignored
             unknowns.append(sparse.csr_array(unknown.numpy()))
-        cells = (sparse.vstack(blocks, format="csr") for blocks in (targets, unknowns))
-        self.vote.remember(torch.cat(inputs), *cells)
-        frequencies = self.schema.frequencies.to(self.device, torch.float32)
-        self.reliability.fill_(self.vote.reliability(frequencies, self._metric))
+        rows = torch.cat(inputs)
+        if isinstance(self.encoder, NoisyMLP):
+            self.encoder.bag.fit(rows)
+        if self.settings["vote"]:
+            cells = (sparse.vstack(blocks, format="csr") for blocks in (targets, unknowns))
+            self.vote.remember(rows, *cells)
+            frequencies = self.schema.frequencies.to(self.device, torch.float32)
+            self.reliability.fill_(self.vote.reliability(frequencies, self._metric))
 
     def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
         trainer = self.trainer
         last = trainer.should_stop or trainer.global_step >= trainer.estimated_stepping_batches
-        if last and not (trainer.enable_validation and sum(trainer.num_val_batches)):
+        if last and not (trainer.enable_validation and np.any(trainer.num_val_batches)):
             self.thresholds = dict.fromkeys(self.schema.parts, self._matching_threshold())
 
     @torch.no_grad()
     def _matching_threshold(self) -> float:
         """By the network alone, since each of these rows would be its own nearest neighbour."""
-        scored = np.setdiff1d(np.arange(len(self.schema.poset)), self.schema.unscored)
+        scored = np.setdiff1d(np.arange(len(self.schema.poset)), self.schema.unscored).tolist()
         counts, true = torch.zeros(101, dtype=torch.int64), 0
         self.eval()
         for batch in _sampled(self._training_set, _THRESHOLD_ROWS):
@@ -165,6 +168,7 @@ class TableTask(MultiLabelTask):
         sets = getattr(self.trainer.datamodule, "sets", None)  # type: ignore[attr-defined]
         if sets is None:
             raise ValueError("TableTask takes its voters from a PosetDataModule; give fit one")
+        sets["train"].prepare(self.device)
         return sets["train"]
 
 
