@@ -31,12 +31,14 @@ class Images(Inputs):
         side: The side of the square to which an image is resized.
         interpolation: How it is resized.
         crop: Keep only the central square whose side is this share of the image's shorter one.
+        reading: How the training data were read, for a later test.
     """
 
     name: str
     side: int
     interpolation: str = "bicubic"
     crop: float | None = None
+    reading: dict = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def load(backbone: Backbone, crop: bool = False) -> "Images":
@@ -91,16 +93,19 @@ class EmbeddedImages(Vectors):
         pixels: The fields of the :class:`Images` that the network reads.
         digest: Identifies those and the weights.
         weights: The network itself, so that a checkpoint needs no hub.
+        reading: How the training data were read, for a later test.
     """
 
     pixels: dict
     digest: str
     weights: dict[str, Tensor] = field(compare=False, repr=False)
+    reading: dict = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def load(backbone: Backbone, crop: bool = False) -> "EmbeddedImages":
         """The features of that network. Random weights are the same ones every time."""
         pixels, encoder = Images.load(backbone, crop).to_dict()["init_args"], _frozen(backbone)
+        del pixels["reading"]
         weights = dict(encoder.state_dict())
         digest = hashlib.sha256(repr(pixels).encode())
         for name in sorted(weights):

@@ -55,12 +55,23 @@ class ImageDataModule(PicturedDataModule):
     ) -> None:
         super().__init__(**kwargs)
         self.files, self.root, self.id = {"train": train, "val": val, "test": test}, root, id
-        self.reading = labels, hierarchy, label_separator, min_count
-        self.test_fraction = test_fraction
+        self.reading = {
+            "labels": labels,
+            "hierarchy": hierarchy,
+            "label_separator": label_separator,
+        }
+        self.min_count, self.test_fraction = min_count, test_fraction
 
     def load(self) -> tuple[Schema, dict[str, LabelledSet]]:
+        saved = self.inputs.reading if self.trained else {}
+        self.id = self.id or saved.get("id")
+        reading: Any = {name: given or saved.get(name) for name, given in self.reading.items()}
         data = LabelledTables(
-            self.files, *self.reading, lambda table: [self._column(table)], trained=self.trained
+            self.files,
+            **reading,
+            min_count=self.min_count,
+            not_labels=lambda table: [self._column(table)],
+            trained=self.trained,
         )
         ids: list[str] = []
         places: dict[Path, str] = {}
@@ -79,6 +90,8 @@ class ImageDataModule(PicturedDataModule):
         contents = [file_digest(file).encode() for file in files]
         rows = data.divide(contents, self.val_fraction, self.test_fraction, self.split_seed)
         sets = {part: data.labelled_set(own, ids, files, self.inputs) for part, own in rows.items()}
+        if not self.trained:
+            self.inputs.reading.update(data.reading, id=self.id)
         sets["train"].augment = self.augmentation
         logger.info("%d images to fit, %d to validate and %d to test", *map(len, sets.values()))
         return data.schema(self.inputs, rows["train"], contents), sets

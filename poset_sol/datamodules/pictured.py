@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from poset_sol.datamodules.base import PosetDataModule
 from poset_sol.datamodules.image_inputs import EmbeddedImages, Images
-from poset_sol.datamodules.inputs import Inputs
 from poset_sol.datamodules.schema import Schema
 from poset_sol.encoders.timm_encoder import Backbone
 
@@ -57,10 +57,10 @@ class PicturedDataModule(PosetDataModule):
         return self.trained_schema(Images, EmbeddedImages)
 
     @cached_property
-    def inputs(self) -> Inputs:
+    def inputs(self) -> Images | EmbeddedImages:
         """A trained model's own, so that testing needs no hub, or else the backbone's."""
         if self.trained:
-            return self.trained.inputs
+            return cast(Images | EmbeddedImages, self.trained.inputs)
         return (Images if self.fine_tune else EmbeddedImages).load(self.backbone, self.crop)
 
     @property

@@ -63,6 +63,13 @@ class VOCDataModule(PicturedDataModule):
         if self.score_on == "test" and not testing:
             raise ValueError(f"{folder} has no test images with labels; use --data.score_on val")
         names = ("trainval", "test") if testing else ("train", "val")
+        if not self.trained:
+            self.inputs.reading["split"] = f"{folder.name} {names[0]}"
+        elif not testing and self.inputs.reading.get("split") == f"{folder.name} trainval":
+            raise ValueError(
+                f"the model was fitted on {folder.name}'s trainval, so it has seen val's images\n"
+                "Score it on the test split, or fit one with --data.score_on val"
+            )
         fitted, scored = (read_image_set(folder, name) for name in names)
         if both := sorted(set(fitted.ids) & set(scored.ids)):
             raise ValueError(f"{folder}: the image {both[0]} is in both {' and '.join(names)}")

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 
 from poset_sol.tasks import load_model
 from tests.miniature import CONFIGS, QUIET, cli, read_scores
-from tests.pictures import COLOURS, TINY, miniature_run, scenes
+from tests.pictures import COLOURS, TINY, miniature_run, scenes, write_voc
 
 NAMES = [
     f"{kind}/{path.name}"
@@ -76,6 +76,31 @@ def test_a_test_table_alone_is_scored_with_the_models_labels(tmp_path):
     cli("test", *flags[:2], f"--data.test={test}", f"--trainer.default_root_dir={tmp_path}", *QUIET)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert (metrics["test/samples"], metrics["test/map"]) == (1, 1)
+
+
+@pytest.mark.parametrize("name", ["images/frozen.yaml", "images/fine_tune.yaml"])
+def test_a_test_table_is_read_as_the_training_table_was(name, tmp_path):
+    flags, table = miniature_run(tmp_path, name)
+    rows = [line.split(",") for line in table.read_text().splitlines()[1:]]
+    lines = [f"none.png,{file},person,{labels}" for file, labels in rows]
+    table.write_text("\n".join(["file,scan,labels,checked", *lines]))
+    options = ["--data.id=scan", "--data.labels=checked", "--data.hierarchy=none"]
+    place = [f"--trainer.default_root_dir={tmp_path}", "--data.num_workers=0", *QUIET]
+    cli("fit", *flags, *options, *place, "--trainer.max_epochs=1")
+    metrics = []
+    for given in options, []:
+        cli("test", *flags[:2], f"--data.test={table}", *given, *place)
+        metrics.append(json.loads((tmp_path / "metrics.json").read_text()))
+    assert metrics[0] == metrics[1]
+
+
+def test_a_model_of_trainval_is_not_scored_on_val(tmp_path, refusal):
+    write_voc(tmp_path / "data", {"test": scenes(5, 200)})
+    flags, _ = run(tmp_path, "voc/flat.yaml", "--trainer.max_epochs=1")
+    cli("test", *flags)
+    assert json.loads((tmp_path / "metrics.json").read_text())["test/samples"] == 5
+    (tmp_path / "data/VOCdevkit/VOC2007/ImageSets/Main/test.txt").unlink()
+    assert "has seen val's images" in refusal("test", *flags)
 
 
 def test_an_encoder_that_does_not_fit_the_inputs(tmp_path, refusal):
