@@ -101,7 +101,7 @@ class SetHead(Head):
         """The negative log-likelihood for each known cell: a flat head's loss is on this scale."""
         total = -self.log_prob(logits, target, known).sum()
         if known is None:
-            return total.div(torch.sym_max(target.numel(), 1))
+            return total.div(torch.sym_max(target.numel(), 1))  # type: ignore[arg-type]
         return total / known.expand_as(target).sum().clamp(min=1)
 
     def most_probable(self, logits: Tensor) -> Tensor:
