@@ -96,7 +96,7 @@ SPHERE = {
     "sp32k_smooth": sphere("The same, q = 64", "spectral", (6, 50), *SP, *encoder(coefficients=64)),
     "local": sphere("`sphere_locally_connected.yaml`", "locally_connected", (), *SHORT),
     "spectral": sphere("`sphere_spectral.yaml`", "spectral", (), *SHORT),
-    "local_long": sphere("`sphere_locally_connected.yaml`", "locally_connected", (), *schedule(10)),
+    "local_long": sphere("`sphere_locally_connected.yaml`", "locally_connected", (), *schedule(6)),
 }
 PARTS = {"pixels": PIXELS, "mild": SPHERE, "uniform": SPHERE}
 

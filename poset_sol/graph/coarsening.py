@@ -54,7 +54,8 @@ def coarsen(
     centre = step.centres[step.assignment]
     nodes = step.centres
     while clusters is not None and len(nodes) > clusters:
-        further = _cover(step.graph.weights, 0, clusters)
+        weights = step.graph.weights  # An edge that runs one way joins its ends too.
+        further = _cover(weights + (weights.T - weights.T * (weights > 0)), 0, clusters)
         if (further == np.arange(len(nodes))).all():
             raise ValueError(
                 f"The graph has {len(nodes)} connected components, so it cannot have only "

@@ -128,9 +128,9 @@ def as_graph(graph: GraphLike) -> Graph:
         return graph
     if isinstance(graph, Poset):
         return graph.derived(_cover_graph)
-    if isinstance(graph, Tensor):
+    if isinstance(graph, Tensor | np.ndarray):
         return Graph.from_edges(graph)
-    if isinstance(graph, tuple) and len(graph) == 2 and np.ndim(graph[0]) == 2:
+    if isinstance(graph, tuple | list) and len(graph) == 2 and np.ndim(graph[0]) == 2:
         return Graph.from_edges(*graph)
     data: Any = graph
     if getattr(data, "edge_index", None) is None:
@@ -153,7 +153,11 @@ def band_places(matrix: sparse.csr_array) -> np.ndarray:
 
 def as_array(values: Any) -> np.ndarray:
     """Numbers from a list, an array or a tensor on any device."""
-    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    if values.layout != torch.strided:
+        raise ValueError("Give a sparse tensor as its indices and values: (edge_index, weights).")
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def _cover_graph(poset: Poset) -> Graph:

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from poset_sol.graph import Graph
 from poset_sol.nn.poset_module import PosetMismatchError
+from poset_sol.order.limits import check_size
+
+MAX_WEIGHTS = 2**31
 
 
 class GraphBound(nn.Module):
@@ -58,6 +61,9 @@ class GraphBound(nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
-def check_channels(in_channels: int, out_channels: int) -> None:
+def check_bank(matrices: int, in_channels: int, out_channels: int) -> None:
+    """Refuse so many channel matrices if they are empty or too large."""
     if min(in_channels, out_channels) < 1:
         raise ValueError(f"Channels must be at least 1, got {in_channels} -> {out_channels}.")
+    count = matrices * in_channels * out_channels
+    check_size("The layer", count, "weights", MAX_WEIGHTS, "Use fewer channels.")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from poset_sol.graph import GraphLike, as_graph
 from poset_sol.graph.weighted import band_places
-from poset_sol.nn.graph_bound import GraphBound, check_channels
+from poset_sol.nn.graph_bound import GraphBound, check_bank
 from poset_sol.nn.sparse_map import sparse_map
 from poset_sol.transform.program import as_batch
 
@@ -49,9 +49,9 @@ class LocallyConnected(GraphBound):
         *,
         centres: Any = None,
     ) -> None:
-        check_channels(in_channels, out_channels)
         graph = as_graph(graph)
         edges = graph.neighbourhoods(threshold, centres)
+        check_bank(edges.shape[1], in_channels, out_channels)
         nodes = graph.select(centres)
         super().__init__(graph, nodes, edges)
         # With neighbours near each other in the list, their values are still in the cache.

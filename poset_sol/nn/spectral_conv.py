@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from poset_sol.graph import GraphLike, as_graph, spectrum, spline_kernel
 from poset_sol.graph.spectra import Laplacian
-from poset_sol.nn.graph_bound import GraphBound, check_channels
+from poset_sol.nn.graph_bound import GraphBound, check_bank
 
 
 class _Spectral(GraphBound):
@@ -84,14 +84,14 @@ class SpectralConv(_Spectral):
         *,
         centres: Any = None,
     ) -> None:
-        check_channels(in_channels, out_channels)
         super().__init__(graph, frequencies, laplacian, centres)
+        count = coefficients or self.frequencies
+        check_bank(count, in_channels, out_channels)
         self.in_channels, self.out_channels = in_channels, out_channels
         self.coefficients, kernel = coefficients, None
         if coefficients is not None:
             kernel = self.basis.new_tensor(spline_kernel(self.frequencies, coefficients))
         self.register_buffer("kernel", kernel)
-        count = coefficients or self.frequencies
         self.weight = nn.Parameter(torch.empty(count, in_channels, out_channels))
         self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
         self.reset_parameters()

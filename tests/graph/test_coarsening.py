@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from poset_sol import Poset
-from poset_sol.graph import coarsen, from_coordinates, multiscale
+from poset_sol.graph import Graph, coarsen, from_coordinates, multiscale
 
 GRAPH = from_coordinates(np.random.default_rng(0).random((120, 2)), 6)
 WEIGHTS = GRAPH.weights.toarray()
@@ -36,6 +36,10 @@ def test_each_scale_clusters_the_one_before():
     assert [len(scale.assignment) for scale in scales] == [120, 40, 10]
     first, second = multiscale(GRAPH, [0.5, 0.1])
     np.testing.assert_array_equal(second.assignment, coarsen(first.graph, 0.1).assignment)
+
+
+def test_edges_that_run_one_way_connect():
+    assert not coarsen(Graph([[0, 0, 0], [1, 0, 0], [1, 0, 0]]), clusters=1).assignment.any()
 
 
 def test_components_are_never_merged():

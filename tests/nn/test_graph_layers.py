@@ -124,6 +124,12 @@ def test_layers_build_without_memory_and_work_under_torch_func(make):
         layer(x[:, 1:])
 
 
+@pytest.mark.parametrize("make", LAYERS)
+def test_a_huge_layer_is_refused_before_it_is_allocated(make):
+    with pytest.raises(ValueError, match="fewer channels"):
+        make(GRAPH, 10**6, 10**6)
+
+
 def test_graph_and_lattice_layers_mix():
     poset = powerset(3)
     layers = [LocallyConnected(poset, 1, 2), MeetConv(poset, 2, 3), SpectralConv(poset, 3, 4)]
