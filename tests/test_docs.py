@@ -8,7 +8,8 @@ PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/layers.md", "docs/own-project.md", "docs/toolbox.md"]
+    "page",
+    ["README.md", "docs/layers.md", "docs/own-project.md", "docs/toolbox.md", "docs/rankings.md"],
 )
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

@@ -13,7 +13,7 @@ from torch import nn
 
 import poset_sol.heads as heads
 import poset_sol.nn as layers
-from poset_sol import Poset
+from poset_sol import Poset, permutations
 
 # Not a lattice, and with enough elements that bfloat16 would round their indices.
 EDGES = [("r", "a"), ("r", "b"), ("a", "c"), ("b", "c"), ("a", "d"), ("b", "d"), ("d", "e")]
@@ -35,6 +35,7 @@ LAYERS = {
     "LocallyConnected": lambda poset: layers.LocallyConnected(poset, 3, 2),
     "SpectralConv": lambda poset: layers.SpectralConv(poset, 3, 2, frequencies=4),
     "SpectralPool": lambda poset: layers.SpectralPool(poset, [0, 2, 3]),
+    "SubsetConv": lambda _: layers.SubsetConv(permutations(4), 3),
     "Pool": lambda poset: layers.Pool(clusters(poset), "max"),
     "Unpool": lambda poset: layers.Unpool(torch.arange(2 * len(poset)) // 2),
 }
@@ -80,7 +81,7 @@ def made(name, poset=SMALL, batch=4, seed=0):
     with torch.no_grad():
         for parameter in module.parameters():
             parameter.add_(torch.randn_like(parameter), alpha=0.1)
-    return module, torch.randn(batch, *[len(poset)] * (name in LAYERS), 3)
+    return module, torch.randn(batch, *[len(getattr(module, "poset", poset))] * (name in LAYERS), 3)
 
 
 def with_gradients(module, x, parameters):
@@ -169,7 +170,7 @@ def test_second_order_gradients(name):
     assert torch.autograd.gradgradcheck(module.double(), inputs, fast_mode=True)
 
 
-@pytest.mark.parametrize("name", sorted({*LAYERS, *HEADS} - {"Pool", "Unpool"}))
+@pytest.mark.parametrize("name", sorted({*LAYERS, *HEADS} - {"Pool", "Unpool", "SubsetConv"}))
 def test_weights_of_another_poset_are_refused_before_any_is_loaded(name):
     module, x = made(name)
     before = module(x)

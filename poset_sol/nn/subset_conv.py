@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from poset_sol.nn.lattice_conv import JoinConv, MeetConv
 from poset_sol.nn.pooling import Pool, Unpool
 from poset_sol.nn.poset_module import PosetModule
+from poset_sol.nn.precision import without_autocast
 from poset_sol.order import Poset, permutations
 from poset_sol.order.families import Permutations
 from poset_sol.pooling import Clusters, drop_items
@@ -81,7 +82,7 @@ class SubsetConv(PosetModule):
         samples = math.prod(x.shape[:-2])
         pooled = self.pool(x.reshape(samples, size, self.channels).permute(2, 1, 0))
         kernel = self.kernel().to(pooled.dtype) / self.subsets
-        with torch.autocast(x.device.type, enabled=False):
+        with without_autocast(x):
             filtered = kernel @ pooled.reshape(*kernel.shape[:2], self.subsets * samples)
         return self.unpool(filtered.view(pooled.shape)).permute(2, 1, 0).reshape(x.shape)
 

@@ -47,5 +47,8 @@ def load_model(path: str | Path) -> "Task":
         Schema.from_dict(saved["schema"]), **saved["model"]["init_args"]
     )
     task.on_load_checkpoint(checkpoint)
-    task.load_state_dict(checkpoint["state_dict"])
+    try:
+        task.load_state_dict(checkpoint["state_dict"])
+    except RuntimeError as error:  # A class of the user's own has changed since.
+        raise ValueError(f"{path} does not fit the classes that it names\n{error}") from error
     return task.eval()

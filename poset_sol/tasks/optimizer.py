@@ -28,16 +28,14 @@ def adamw(module: LightningModule, lr: float, weight_decay: float, schedule: Sch
             {"params": [p for p in parameters if p.ndim > 1], "lr": lr * scale},
             {"params": [p for p in parameters if p.ndim <= 1], "lr": lr * scale, "weight_decay": 0},
         ]
-    optimizer = torch.optim.AdamW(
-        groups,
-        lr,
-        weight_decay=weight_decay,
-        # Lightning cannot clip the scaled gradients of fp16 for a fused optimizer.
-        fused=module.trainer.precision != "16-mixed" and module.device.type in ("cpu", "cuda"),
-    )
+    trainer = module.trainer
+    # In mixed precision, Lightning refuses to clip the gradients of a fused optimizer.
+    clipped = "mixed" in trainer.precision and bool(trainer.gradient_clip_val)
+    fused = not clipped and module.device.type in ("cpu", "cuda")
+    optimizer = torch.optim.AdamW(groups, lr, weight_decay=weight_decay, fused=fused)
     if schedule == "constant":
         return optimizer
-    steps = module.trainer.estimated_stepping_batches
+    steps = trainer.estimated_stepping_batches
     if not 0 <= steps < math.inf:
         raise ValueError("the cosine schedule needs --trainer.max_epochs or max_steps")
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, _cosine(max(int(steps), 1)))
