@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/poset-sol demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
