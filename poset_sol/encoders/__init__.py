@@ -20,6 +20,7 @@ from poset_sol.encoders.timm_encoder import Backbone, TimmEncoder
 from poset_sol.encoders.votes import ConsensusNetwork, MeetJoinLayer, MixtureNetwork
 
 __all__ = [
+    "MLP",
     "Backbone",
     "ChebyshevNetwork",
     "ConsensusNetwork",
@@ -29,7 +30,6 @@ __all__ = [
     "GraphNetwork",
     "Identity",
     "LocallyConnectedNetwork",
-    "MLP",
     "MeetJoinLayer",
     "MixtureNetwork",
     "MultiScaleNetwork",
