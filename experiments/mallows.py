@@ -22,7 +22,8 @@ from experiments.runs import table
 from poset_sol.plot.saving import save_figure
 from poset_sol.rankings.consensus import borda, kemeny
 
-LATTICE, MOST_DENSE_ITEMS = "Lattice network", 7
+LATTICE = "Lattice network"
+MOST_ITEMS = {"dense": 7, "softmax": 8}
 # Each network's folder, config and flags.
 NETWORKS = {
     LATTICE: ("lattice", "lattice", []),
@@ -47,7 +48,7 @@ def measure(runs: Runs) -> Results:
     short = ["--trainer.max_epochs=4"] if runs.items > 7 else []
     for title, (name, config, flags) in NETWORKS.items():
         seeds = runs.args.seeds[: None if title == LATTICE and runs.items <= 7 else 1]
-        if name != "dense" or runs.items <= MOST_DENSE_ITEMS:
+        if runs.items <= MOST_ITEMS.get(name, runs.items):
             results[title] = [runs.network(name, config, flags + short, seed) for seed in seeds]
     return results | {title: [runs.rule(title.lower(), rule)] for title, rule in RULES.items()}
 
@@ -66,16 +67,13 @@ def recovered(runs: Runs, results: Results) -> str:
 
 def figure_of(everything: dict[Runs, Results]) -> Figure:
     figure = Figure(figsize=(1.2 + 1.6 * len(everything), 4.9), layout="constrained")
-    grid = figure.subplots(2, len(everything), squeeze=False)
+    grid = figure.subplots(2, len(everything), sharey="row", squeeze=False)
     for (runs, results), losses, rates in zip(everything.items(), *grid, strict=True):
         draw(losses, results, STYLES, "curve")
         losses.axhline(nothing_predicted(runs.items), c="0.75", lw=1, label="Ignoring the votes")
         losses.set(title=f"{runs.items} items", yscale="log", xlabel="Epoch")
-        losses.sharey(grid[0, 0])
         draw(rates, results, STYLES, "accuracy", runs.args.dispersions)
         rates.set(xlabel="Dispersion", ylim=(-0.03, 1.03))
-    for axes in grid[:, 1:].flat:
-        axes.tick_params(labelleft=False)
     grid[0, 0].set_ylabel("Binary cross-entropy")
     grid[1, 0].set_ylabel("Reference recovered")
     add_legend(figure, 4)

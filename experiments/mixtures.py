@@ -80,8 +80,7 @@ def figure_of(everything: dict[Runs, Results]) -> Figure:
         draw(axes, everything[runs], STYLES, "curve")
         nothing = nothing_predicted(runs.items, runs.references)
         axes.axhline(nothing, c="0.75", lw=1, label="Ignoring the votes")
-        axes.set(title=_title(runs), xlabel="Epoch", yscale="log")
-        axes.sharey(upper.axes[0])
+        axes.set(title=_title(runs), xlabel="Epoch", ylim=(0, 0.9))
     large = [runs for runs in everything if runs not in small]
     for runs, axes in zip(large, lower.subplots(1, len(large), squeeze=False)[0], strict=True):
         draw(axes, everything[runs], STYLES, "recall", runs.args.dispersions)

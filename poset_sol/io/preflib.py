@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 KINDS = ("soc", "soi", "toc", "toi")
 MAX_ALTERNATIVES = 100_000
+_COMMENT = ("#", "sep=")
 _NUMBER = "[0-9]{1,15}"
 _BETWEEN = r"[\s,;>|]"
 _FIELD = re.compile(rf"#*\s*([a-z][a-z_\s]{{0,40}}?)({_NUMBER})?\s*:\s*(.*)", re.IGNORECASE)
@@ -53,12 +54,21 @@ def read_preflib(path: str | Path) -> Election:
     draft = _Draft(path)
     with open_text(path) as file:
         lines = ((n, text) for n, line in enumerate(file, 1) if (text := _unpadded(line)))
-        first = next(lines, (1, "#"))
+        first = next((row for row in lines if not _is_preamble(path, *row)), (1, "#"))
         if re.fullmatch(_NUMBER, first[1]):
             _read_old(draft, int(first[1]), lines)
         else:
             _read_current(draft, chain([first], lines))
     return draft.finish()
+
+
+def _is_preamble(path: str | Path, number: int, line: str) -> bool:
+    """Whether a line above the election is a comment or a title, which either layout may have."""
+    if _BALLOT.fullmatch(line) or _FIELD.fullmatch(line) or re.fullmatch(r"[\W\d]*\d\W*", line):
+        return False
+    if not line.startswith(_COMMENT):
+        logger.warning("%s, line %d: skipped as a title", path, number)
+    return True
 
 
 def election_files(path: str | Path) -> list[Path]:
@@ -160,20 +170,13 @@ class _Draft:
 
 def _read_current(draft: _Draft, lines: Lines) -> None:
     """``# KEY: value`` lines, then ``count: order`` lines."""
-    started = False
     for number, line in lines:
         if ballot := _BALLOT.fullmatch(line):
             draft.add_ballot(number, *ballot.groups())
         elif (header := _FIELD.fullmatch(line)) and (line[0] == "#" or not _is_list(header[3])):
             _read_field(draft, number, *header.groups())
-        elif line[0] == "#" or line.startswith("sep="):
-            continue
-        elif started or not re.search(r"[^\W\d]", line):
+        elif not line.startswith(_COMMENT):
             raise draft.error(number, f"expected a ballot such as 12: 3,1,2, found {line[:60]!r}")
-        else:
-            logger.warning("%s, line %d: skipped as a title", draft.path, number)
-            continue
-        started = True
 
 
 def _is_list(text: str) -> bool:
@@ -204,7 +207,8 @@ def _read_old(draft: _Draft, size: int, lines: Lines) -> None:
         if not (row := _OLD_ROW.fullmatch(line + "," * line.isdigit())):
             raise draft.error(number, f"expected a number and a comma, found {line[:60]!r}")
         if place < size:
-            draft.add_name(number, int(row[1]), row[2].strip('"'))
+            quoted = re.fullmatch('"(.*)"', row[2])
+            draft.add_name(number, int(row[1]), quoted[1].replace('""', '"') if quoted else row[2])
         elif place == size:
             # The voters, the sum of the counts and the number of distinct orders.
             if not re.fullmatch(rf"{_NUMBER}{_BETWEEN}+{_NUMBER}", row[2]):

@@ -105,7 +105,7 @@ class RankingTask(Task):
         return _Recovery()
 
     def for_prediction(self, options: OutputOptions) -> Task:
-        """A view that gives logarithms: with many voters, all but one probability round to zero."""
+        """A copy that gives logarithms: with many voters, all but one probability round to zero."""
         usable = OutputOptions(min_score=options.min_score, top_k=options.top_k)
         if options != usable:
             raise ValueError("of predict's options, only --top_k and --min_score apply to rankings")
@@ -113,9 +113,14 @@ class RankingTask(Task):
             raise ValueError(f"top_k must be at least 1, got {options.top_k}")
         if not 0 <= (options.min_score or 0) <= 1:
             raise ValueError(f"min_score must be between 0 and 1, got {options.min_score}")
-        view = copy.copy(self)
-        view._logarithms = True
-        return view
+        twin = copy.deepcopy(self)
+        twin._logarithms = True
+        return twin
+
+    def on_predict_start(self) -> None:
+        # Among a million voters, float32's rounding would be enough to split an exact tie.
+        if self._logarithms and self.device.type != "mps":
+            self.double()
 
     @contextmanager
     def writer(self, path: str, options: OutputOptions) -> Iterator[Write]:

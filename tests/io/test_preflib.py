@@ -47,6 +47,7 @@ FORMS = {
     "spreadsheet": from_spreadsheet(TEXT),
     "all quoted": from_spreadsheet(TEXT, quoting=csv.QUOTE_ALL, delimiter=";"),
     "before 2022": OLD,
+    "before 2022, title": "sep=,\nOffice drinks\n# by show of hands\n" + OLD,
     "before 2022, spreadsheet": from_spreadsheet(OLD),
 }
 
@@ -60,6 +61,11 @@ def test_items_without_a_name_or_with_the_same_one_show_their_numbers(tmp_path):
     assert read_preflib(write(tmp_path / "a", "3: 2,1,3\n")).items == ["1", "2", "3"]
     text = preflib({"1,2,3": 1}, ["Lee", "", "Lee"])
     assert read_preflib(write(tmp_path / "a", text)).items == ["Lee (1)", "2", "Lee (3)"]
+
+
+def test_a_quoted_name_keeps_its_own_quotes(tmp_path):
+    text = OLD.replace("1,tea", '1,"tea, ""green"""')
+    assert read_preflib(write(tmp_path / "a", text)).items[0] == 'tea, "green"'
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,11 @@ def test_a_refusal_leaves_no_output(best, names, option, cause, tmp_path, capsys
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_an_exact_tie_among_millions_stays_a_tie(best, tmp_path):
+    source = write(tmp_path / "tie.soc", preflib({"1,2,3,4": 10**6, "2,1,3,4": 10**6}))
+    assert [score for *_, score in predicted(best, source, tmp_path, "--top_k=2")] == ["0.5"] * 2
+
+
 def test_all_four_dots_elections_are_recovered_in_all_numberings(best, shared_data):
     model, files = load_model(best), sorted(shared_data.glob("preflib/dots/*.soc"))
     counts = model.schema.inputs.collate([read_preflib(file) for file in files])[..., 0]
