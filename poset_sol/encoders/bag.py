@@ -33,7 +33,7 @@ class BagScaling(nn.Module):
         """Learn from ``[samples, in_features]`` training rows."""
         low, high = rows.aminmax(dim=0)
         two_valued = ((rows == low) | (rows == high)).all(dim=0) & (low < high)
-        if two_valued.sum() < max(_FEWEST_COLUMNS, (low < high).sum() // 2 + 1):
+        if two_valued.sum() < max(_FEWEST_COLUMNS, int((low < high).sum()) // 2 + 1):
             return
         self.low.copy_(low)
         self.factor.copy_(torch.where(two_valued, 1 / (high - low), 0))

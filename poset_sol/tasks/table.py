@@ -154,7 +154,7 @@ class TableTask(MultiLabelTask):
         counts, true = torch.zeros(101, dtype=torch.int64), 0
         self.eval()
         for batch in _sampled(self._training_set, _THRESHOLD_ROWS):
-            logits = self.head(self.encoder(batch.inputs.to(self.device, self.dtype)))
+            logits = self.head(self.encoder(batch.inputs.to(self.device).to(self.dtype)))
             hundredths = (100 * self._network_scores(logits)[:, scored]).long().flatten()
             counts += hundredths.bincount(minlength=101).cpu()
             true += int(batch.target[:, scored].sum())
