@@ -71,8 +71,6 @@ PIXELS = {
     "sp4800": spectral(1.8, 12, 20),
     "sp4800_short": spectral(None, 12, 20, *SHORT),
     "chebyshev": Row("ChebConv4800, K = 20", "chebyshev", (), SHORT),
-    "local_plain": Row("`locally_connected.yaml`, no jitter", "locally_connected", (), PLAIN),
-    "spectral_plain": Row("`smooth_spectral.yaml`, no jitter", "smooth_spectral", (), PLAIN),
 }
 LRF = encoder(channels=[4], centres=[1155], clusters=[500], hidden=[300])
 LRF_DEEP = encoder(channels=[4, 2], centres=[1155, 250], clusters=[500, 125], hidden=[])
