@@ -9,7 +9,14 @@ PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/layers.md", "docs/own-project.md", "docs/toolbox.md", "docs/rankings.md"],
+    [
+        "README.md",
+        "docs/layers.md",
+        "docs/own-project.md",
+        "docs/toolbox.md",
+        "docs/rankings.md",
+        "docs/graph-networks.md",
+    ],
 )
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

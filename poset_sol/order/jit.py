@@ -8,6 +8,8 @@ from typing import Any
 
 import numba
 
+# What kernels call from outside their own folder.
+_SHARED = ["order/jit.py", "order/hasse.py", "transform/cpu/simd.py", "transform/cpu/team.py"]
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -40,5 +42,6 @@ def jit_inline(function: Callable[..., Any]) -> Any:
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("hasse.py")]
+    shared = [Path(__file__).parents[1] / name for name in _SHARED]
+    sources = [*sorted(folder.glob("*.py")), *shared]
     return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"
