@@ -42,7 +42,7 @@ def fail_in_epoch(monkeypatch, epoch):
 def test_the_checkpoint_is_plain_and_complete(run):
     checkpoint = saved(run.best)
     ours = checkpoint["poset_sol"]
-    assert ours["format_version"] == 1
+    assert ours["format_version"] == 2
     assert Poset.from_dict(ours["schema"]["poset"]).leq("GO:0003674", "GO:0000012")
     assert "name of GO:0000012" in ours["schema"]["names"]
     assert ours["schema"]["release"] == "releases/2020-01-01"
@@ -232,7 +232,7 @@ def test_a_model_of_embeddings_predicts_from_embeddings(run, tmp_path, refusal):
     predict = ["predict", "--ckpt_path", tmp_path / "best.ckpt", "--output", tmp_path / "p.tsv"]
     cli(*predict, "--input", vectors)
     assert len({name for name, _ in miniature.read_scores(tmp_path / "p.tsv")}) == 90
-    assert "embeddings must end in" in refusal(*predict, "--input", run.fasta)
+    assert "not sequences" in refusal(*predict, "--input", run.fasta)
     assert "the model reads Vectors" in refusal("test", *given, "--data.embeddings=null")
 
 
