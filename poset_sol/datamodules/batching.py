@@ -23,6 +23,11 @@ def scoring_batches(sizes: np.ndarray, batch_size: int) -> list[np.ndarray]:
     return batches
 
 
+def epoch_seed(seed: int, epoch: int, rank: int) -> int:
+    """A seed of its own for each epoch and process."""
+    return int(np.random.SeedSequence([seed, epoch, rank]).generate_state(1)[0])
+
+
 class LengthMatchedBatches(DistributedSampler):
     """One process's batches, as lists of indices. All processes take the same number of steps.
 
@@ -100,6 +105,5 @@ class ResumingLoader(DataLoader):
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         batches = self._batches
         batches.first_step = self._steps_taken()
-        entropy = np.random.SeedSequence([batches.seed, batches.epoch, batches.rank])
-        self._random.manual_seed(int(entropy.generate_state(1)[0]))
+        self._random.manual_seed(epoch_seed(batches.seed, batches.epoch, batches.rank))
         yield from super().__iter__()

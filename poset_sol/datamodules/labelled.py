@@ -24,6 +24,11 @@ class Batch(NamedTuple):
     ignored: Tensor | None = None
     missing_bits: Tensor | None = None
 
+    def counted(self, part_index: Tensor) -> Tensor:
+        """``[samples, labels]``: the cells that are known and not ignored."""
+        known = self.known[:, part_index]
+        return known if self.ignored is None else known & ~self.ignored
+
     def labels_to(self, device: torch.device) -> "Batch":
         """This batch with all but its inputs on ``device``."""
         moved: Any = (None if tensor is None else tensor.to(device) for tensor in self[1:])

@@ -101,16 +101,12 @@ class LabelSetTask(Task):
         sets, probabilities = self.head.top_sets(logits, self._top_k)
         return torch.cat([probabilities[..., None], sets], -1).flatten(-2)
 
-    def _known(self, batch: Batch) -> Tensor:
-        known = batch.known[:, self.part_index]
-        return known if batch.ignored is None else known & ~batch.ignored
-
     def logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        logits, known = self.head(self.encoder(batch.inputs)), self._known(batch)
+        logits, known = self.head(self.encoder(batch.inputs)), batch.counted(self.part_index)
         return logits, self.head.loss(logits, batch.target, None if known.all() else known)
 
     def loss_terms(self, batch: Batch) -> Tensor:
-        return self._known(batch).sum()
+        return batch.counted(self.part_index).sum()
 
     def outputs(self, logits: Tensor, batch: Batch) -> Tensor:
         _, inside = self.head.family.find(batch.target > 0)

@@ -76,8 +76,7 @@ class MultiLabelTask(Task):
         return scores.index_copy(-1, self.learned, learned)
 
     def _known(self, batch: Batch) -> Tensor:
-        known = batch.known[:, self.part_index[self.learned]]
-        return known if batch.ignored is None else known & ~batch.ignored[:, self.learned]
+        return batch.counted(self.part_index)[:, self.learned]
 
     def logits_and_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits = self.head(self.encoder(batch.inputs))

@@ -1,8 +1,9 @@
 """Random numbers that a resumed run draws just as an uninterrupted one would."""
 
-import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+
+from poset_sol.datamodules.batching import epoch_seed
 
 
 class SeedEachEpoch(Callback):
@@ -12,5 +13,4 @@ class SeedEachEpoch(Callback):
         self.seed = seed
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        entropy = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
-        torch.manual_seed(int(entropy.generate_state(1)[0]))
+        torch.manual_seed(epoch_seed(self.seed, trainer.current_epoch, trainer.global_rank))

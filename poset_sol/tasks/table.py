@@ -127,10 +127,9 @@ class TableTask(MultiLabelTask):
         limit = min(_MAX_VOTERS, _MAX_VOTER_CELLS // self.vote.rows.shape[1])
         inputs, targets, unknowns = [], [], []
         for batch in _sampled(self._training_set, limit):
-            unknown = ~batch.known[:, self.schema.part_index]
+            unknown = ~batch.counted(self.schema.part_index)
             inputs.append(batch.inputs)
             targets.append(sparse.csr_array(batch.target.numpy()))
-            unknown = unknown if batch.ignored is None else unknown | batch.ignored
             unknowns.append(sparse.csr_array(unknown.numpy()))
         rows = torch.cat(inputs)
         if isinstance(self.encoder, NoisyMLP):
